@@ -1,0 +1,1 @@
+"""Streams, distributions, the maths and its back ends. Internal: import from `fillox` instead."""

@@ -1,0 +1,84 @@
+"""Checks of users' arguments, and the base of the immutable values built from them."""
+
+import math
+import operator
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+
+class Value:
+    """Base of frozen dataclasses, declared with `repr=False`, whose `repr` rebuilds them."""
+
+    def __repr__(self) -> str:
+        given = (field.name for field in fields(self) if field.init)  # type: ignore[arg-type]
+        arguments = ", ".join(f"{name}={literal(getattr(self, name))}" for name in given)
+        return f"{type(self).__name__}({arguments})"
+
+    def _set(self, **checked: object) -> None:
+        """Replace fields by their checked forms. For `__post_init__` only."""
+        self.__dict__.update(checked)
+
+
+def literal(value: object) -> str:
+    """Python source for a value. Unlike `repr`, right for the infinities."""
+    return f"float('{value}')" if isinstance(value, float) and math.isinf(value) else repr(value)
+
+
+def real(argument: str, value: Any, *, infinite: bool = False) -> float:
+    """`value` as a float, which is never NaN, and infinite only if allowed."""
+    if type(value) is not float:
+        if isinstance(value, bool | np.bool_ | complex | np.complexfloating | str | bytes) or (
+            not hasattr(value, "__float__") or getattr(value, "ndim", 0) > 0
+        ):
+            raise TypeError(f"{argument} must be a real number, got {value!r}.")
+        try:
+            value = float(value)
+        except OverflowError:
+            raise ValueError(f"{argument} overflows a float. Use a smaller number.") from None
+    if not (math.isfinite(value) or (infinite and math.isinf(value))):
+        wanted = "a number" if infinite else "finite"
+        raise ValueError(f"{argument} must be {wanted}, got {value}.")
+    return float(value)
+
+
+def non_negative(argument: str, value: Any) -> float:
+    number = real(argument, value)
+    if number < 0:
+        raise ValueError(f"{argument} must be 0 or more, got {number}.")
+    return number
+
+
+def probability(argument: str, value: Any) -> float:
+    number = real(argument, value)
+    if not 0 <= number <= 1:
+        raise ValueError(f"{argument} must be between 0 and 1, got {number}.")
+    return number
+
+
+def integer(argument: str, value: Any, *, least: int | None = None) -> int:
+    """`value` as a Python int. Bools and whole floats are refused."""
+    if type(value) is not int:
+        try:
+            if isinstance(value, bool | np.bool_):
+                raise TypeError
+            value = operator.index(value)
+        except TypeError:
+            raise TypeError(f"{argument} must be an int, got {value!r}.") from None
+    if least is not None and value < least:
+        raise ValueError(f"{argument} must be {least} or more, got {value}.")
+    return int(value)
+
+
+def one_of(argument: str, value: object, choices: Iterable[str]) -> str:
+    names = list(choices)
+    if not isinstance(value, str) or value not in names:
+        raise ValueError(f"{argument} must be one of {', '.join(map(repr, names))}, got {value!r}.")
+    return value
+
+
+def require_ordered(low: float, high: float) -> None:
+    if low > high:
+        raise ValueError(f"low must not exceed high, got low={low} and high={high}. Swap them.")

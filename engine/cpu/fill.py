@@ -1,0 +1,45 @@
+"""Runs a program over a NumPy array."""
+
+import numpy as np
+
+from fillox.engine.cpu import plan
+from fillox.engine.cpu.kernels import block_kernel, run_kernel
+from fillox.engine.cpu.memory import CACHE_LINE
+from fillox.engine.cpu.parallel import WORTH_A_THREAD, count_workers, spread
+from fillox.engine.cpu.walkers import walker
+from fillox.engine.dtypes import Array
+from fillox.engine.layout import arrange
+from fillox.engine.part import Part
+from fillox.engine.program import Program
+from fillox.engine.stream import Stream
+
+_LARGER_THAN_CACHES = 64 << 20
+_WORTH_STREAMING = 1 << 14
+"""Bytes in a row. Shorter ones would share too many cache lines with their ends' plain stores."""
+
+
+def run(program: Program, stream: Stream, threads: int | None, out: Array, part: Part) -> None:
+    """Write `part` into `out`, which has been checked. The thread must be in default float mode."""
+    size, itemsize = out.size, out.itemsize
+    if not size:
+        return
+    arguments = stream.seed.to_bytes(16, "little") + program.packed
+    if part.is_whole and size < 2 * WORTH_A_THREAD and out.flags.c_contiguous:
+        run_kernel(program.formula, stream.rounds).call(out.ctypes.data, 0, size, arguments, 0)
+        return
+
+    layout = arrange(part, out.strides, itemsize)
+    chosen = plan.choose(layout.axes, itemsize)
+    kernel = block_kernel if chosen.route is plan.Route.LISTED else run_kernel
+    workers, scratch_size = count_workers(size, threads), chosen.scratch_size(itemsize)
+    scratch = np.empty(workers * scratch_size + CACHE_LINE, np.uint8)
+
+    job = plan.job_record(chosen, layout, out.ctypes.data, arguments)
+    job[plan.KERNEL] = kernel(program.formula, stream.rounds).address
+    job[plan.SCRATCH] = scratch.ctypes.data + -scratch.ctypes.data % CACHE_LINE
+    job[plan.SCRATCH_SIZE] = scratch_size
+    job[plan.STREAMING] = (
+        out.nbytes >= _LARGER_THAN_CACHES and chosen.brick_columns * itemsize >= _WORTH_STREAMING
+    )
+    brick_size = chosen.brick_rows * chosen.brick_columns
+    spread(walker(chosen.route, itemsize), job, chosen.bricks, brick_size, workers, (out, scratch))

@@ -1,0 +1,65 @@
+"""Raw addresses in compiled code. Sizes are bytes; nothing is checked."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from fillox.engine.cpu.jit import emitted
+from fillox.engine.lanes import U8, U32, U64, Target
+
+CACHE_LINE = 64
+
+
+def pointer(builder: ir.IRBuilder, address: ir.Value, kind: ir.Type, offset: int = 0) -> ir.Value:
+    return builder.inttoptr(builder.add(address, U64(offset)), kind.as_pointer())
+
+
+@emitted(types.CPointer(types.int64))
+def int64s_at(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
+    """A pointer that compiled code can index."""
+    return pointer(builder, address, U64)
+
+
+@emitted()
+def call(builder: ir.IRBuilder, function: ir.Value, *arguments: ir.Value) -> None:
+    """Call a `jit.Native` by its address, so that the caller is compiled only once."""
+    signature = ir.FunctionType(ir.VoidType(), [U64] * len(arguments))
+    builder.call(builder.inttoptr(function, signature.as_pointer()), arguments)
+
+
+@emitted()
+def copy(builder: ir.IRBuilder, to: ir.Value, source: ir.Value, size: ir.Value) -> None:
+    cgutils.raw_memcpy(builder, pointer(builder, to, U8), pointer(builder, source, U8), size, 1)
+
+
+@emitted(types.int64)
+def fetch_and_add(builder: ir.IRBuilder, address: ir.Value, amount: ir.Value) -> ir.Value:
+    return builder.atomic_rmw("add", pointer(builder, address, U64), amount, "monotonic")
+
+
+@emitted()
+def prefetch(builder: ir.IRBuilder, address: ir.Value) -> None:
+    """Start to load a line that is about to be written. Any address is safe."""
+    line = pointer(builder, address, U8)
+    Target(builder).call("llvm.prefetch.p0", ir.VoidType(), line, U32(1), U32(3), U32(1))
+
+
+@emitted()
+def fence(builder: ir.IRBuilder) -> None:
+    """Make earlier non-temporal stores visible to other threads."""
+    builder.fence("seq_cst")
+
+
+def stack_space(size: int) -> Callable[[], Any]:
+    """A function that gives the address of `size` bytes on its caller's stack."""
+
+    @emitted(types.int64)
+    def reserve(builder: ir.IRBuilder) -> ir.Value:
+        space = cgutils.alloca_once(builder, U8, size)
+        space.align = CACHE_LINE
+        return builder.ptrtoint(space, U64)
+
+    return reserve

@@ -1,0 +1,111 @@
+"""Spreads a task's units of work over cores.
+
+A task is a `jit.Native` task(job, worker, start, stop), which does units start to stop of the job
+at that address. `worker` numbers the threads from 0, so that each can have its own scratch space.
+"""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+
+import numba
+import numpy as np
+
+from fillox.engine.cpu import pool
+from fillox.engine.cpu.float_mode import DEFAULT, swap_mode
+from fillox.engine.cpu.jit import Native, native, parallel
+from fillox.engine.cpu.memory import call, fetch_and_add, int64s_at
+from fillox.engine.dtypes import Array
+
+# Costs are in the time that one element of a plain fill takes, about a nanosecond.
+WORTH_A_THREAD = 1 << 16
+_WORTH_A_FRESH_THREAD = 1 << 19
+_CLAIM = 1 << 20
+"""Large enough that two threads seldom fault in the same huge page."""
+_SLICE = 1 << 25
+"""What each thread does between two chances for Python to see Ctrl-C."""
+
+_TASK, _JOB, _NEXT, _STOP, _GRAIN = range(5)
+
+
+def count_workers(cost: int, threads: int | None) -> int:
+    """How many threads to use for work of this cost."""
+    worthwhile = cost // WORTH_A_THREAD
+    if worthwhile < 2:
+        return 1
+    cores = pool.available_cores()
+    return min(worthwhile, cores if threads is None else min(threads, max(cores, 64)))
+
+
+@cache
+def _worker() -> Native:
+    def work(queue_address: int, worker: int) -> None:
+        # Claiming units as they go lets fast cores make up for slow or busy ones.
+        queue, mode = int64s_at(queue_address), swap_mode(DEFAULT)
+        grain, stop = queue[_GRAIN], queue[_STOP]
+        start = fetch_and_add(queue_address + 8 * _NEXT, grain)
+        while start < stop:
+            call(queue[_TASK], queue[_JOB], worker, start, min(start + grain, stop))
+            start = fetch_and_add(queue_address + 8 * _NEXT, grain)
+        swap_mode(mode)
+
+    return native(work, "work")
+
+
+@cache
+def _driver() -> Callable[[int, int, int], None]:
+    @parallel
+    def drive(work: int, queue: int, workers: int) -> None:
+        for worker in numba.prange(workers):
+            call(work, queue, worker)
+
+    return drive
+
+
+def _on_pool(queue: int, workers: int) -> None:
+    drive, users_choice = _driver(), numba.get_num_threads()
+    numba.set_num_threads(min(workers, numba.config.NUMBA_NUM_THREADS))
+    try:
+        drive(_worker().address, queue, workers)
+    finally:
+        numba.set_num_threads(users_choice)
+
+
+def _on_fresh_threads(queue: int, workers: int, owners: object) -> None:
+    work = _worker().call
+
+    def help_out(worker: int, _: object) -> None:
+        """Holds the owners of the memory, in case an interrupt cuts the wait for it short."""
+        work(queue, worker)
+
+    helpers = []
+    try:
+        # With no thread to be had, as at interpreter shutdown, the others claim its share.
+        with suppress(RuntimeError):
+            for worker in range(1, workers):
+                thread = threading.Thread(target=help_out, args=(worker, owners), name="fillox")
+                thread.start()
+                helpers.append(thread)
+        work(queue, 0)
+    finally:
+        for thread in helpers:
+            thread.join()
+
+
+def spread(
+    task: Native, job: Array, units: int, unit_cost: int, workers: int, owners: object
+) -> None:
+    """Do all the units. `owners` holds every array whose address is in the job."""
+    grain = max(1, min(_CLAIM // unit_cost, units // (8 * workers)))
+    per_slice = workers * max(1, _SLICE // unit_cost)
+    queue = np.array([task.address, job.ctypes.data, 0, 0, grain], np.int64)
+    use_pool = workers > 1 and pool.is_safe()
+    for start in range(0, units, per_slice):
+        stop = min(start + per_slice, units)
+        queue[_NEXT], queue[_STOP] = start, stop
+        if use_pool:
+            _on_pool(queue.ctypes.data, workers)
+        else:
+            worthwhile = (stop - start) * unit_cost // _WORTH_A_FRESH_THREAD
+            _on_fresh_threads(queue.ctypes.data, min(workers, worthwhile), (queue, job, owners))

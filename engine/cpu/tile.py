@@ -1,0 +1,66 @@
+"""The code for one tile: a block of four elements in each lane, computed and stored."""
+
+from collections.abc import Callable, Sequence
+
+from llvmlite import ir
+
+from fillox.engine.cpu.memory import pointer
+from fillox.engine.cpu.vectors import VectorTarget
+from fillox.engine.lanes import U32, U64, Lanes
+from fillox.engine.maths.packing import pack
+from fillox.engine.maths.philox import planes_at
+from fillox.engine.program import Formula
+
+SEED_SLOTS = 2
+"""A kernel's arguments are uint64: the seed's low and high halves, then the parameters."""
+
+
+def _load_arguments(target: VectorTarget, address: ir.Value, count: int) -> list[Lanes]:
+    builder = target.builder
+    loads = [builder.load(pointer(builder, address, U64, 8 * i), align=1) for i in range(count)]
+    for load in loads:
+        # Lets LLVM hoist the key schedule out of the loop, past the stores.
+        load.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return [target.scalar(load) for load in loads]
+
+
+def compute(
+    target: VectorTarget,
+    formula: Formula,
+    rounds: int,
+    arguments: ir.Value,
+    kind: ir.Type,
+    choose: Callable[[Sequence[int]], ir.Value],
+    block: Callable[[Lanes], tuple[Lanes, Lanes]],
+) -> ir.Value:
+    """A tile's bytes.
+
+    The cheapest shuffles leave the lanes permuted, so each lane is given the block that belongs
+    where it ends up. `choose` turns those places into a vector of `kind`, and `block` turns that
+    into the (high, low) words of the blocks' numbers.
+    """
+    builder = target.builder
+    before, body = builder.block, builder.append_basic_block("tile")
+    builder.branch(body)
+    builder.position_at_end(body)
+    chosen = builder.phi(ir.VectorType(kind, target.lanes))
+
+    low, high, *slots = _load_arguments(target, arguments, SEED_SLOTS + formula.parameters)
+    lanes = Lanes(target, kind, chosen, tuple(range(target.lanes)))
+    planes = planes_at(block(lanes), (high, low), rounds)
+    values = formula.values(lambda plane: target.in_one_order(planes(plane)), slots)
+    data, order = target.interleave(pack(formula, values, target.to_float16))
+
+    with builder.goto_block(before):
+        chosen.add_incoming(choose([order.index(lane) for lane in lanes.order]), before)
+    return data
+
+
+def store(target: VectorTarget, data: ir.Value, address: ir.Value, streaming: bool) -> None:
+    """Store a register at a time. Streaming bypasses the cache, and needs an aligned address."""
+    builder, size = target.builder, 4 * target.isa.lanes
+    for i, register in enumerate(target.split(data, target.isa.lanes)):
+        where = pointer(builder, address, register.type, i * size)
+        written = builder.store(register, where, align=size if streaming else 1)
+        if streaming:
+            written.set_metadata("nontemporal", builder.module.add_metadata([U32(1)]))

@@ -1,0 +1,66 @@
+"""Ones with a given probability, from the mask planes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from fillox.engine.checks import probability
+from fillox.engine.distributions.base import Elementwise
+from fillox.engine.distributions.constant import constant_program
+from fillox.engine.dtypes import DType, exact_pattern
+from fillox.engine.lanes import Lanes, any_of, select
+from fillox.engine.maths.philox import Pair, Planes
+from fillox.engine.program import Program
+
+MASK_HIGH, MASK_LOW = 3, 4
+"""The planes of the mask word M."""
+
+
+def threshold(p: float) -> int:
+    """round(p * 2^64), which needs 65 bits only when p is 1."""
+    return round(Fraction(p) * (1 << 64))
+
+
+def masked(planes: Planes, limit: Pair, values: Sequence[Lanes]) -> list[Lanes]:
+    """Each value where its M is below the (high, low) limit, and zero elsewhere."""
+    (high, low), majors = limit, planes(MASK_HIGH)
+
+    def break_ties() -> list[Lanes]:
+        return [
+            select((major < high) | (major.equals(high) & (minor < low)), x, 0)
+            for major, minor, x in zip(majors, planes(MASK_LOW), values, strict=True)
+        ]
+
+    usual = [select(major < high, x, 0) for major, x in zip(majors, values, strict=True)]
+    return high.target.rarely(any_of(major.equals(high) for major in majors), break_ties, usual)
+
+
+def narrow(planes: Planes, limit: Lanes, one: Lanes) -> list[Lanes]:
+    return masked(planes, limit.halves(), [one.halves()[1]] * 4)
+
+
+def wide(planes: Planes, limit: Lanes, one: Lanes) -> list[Lanes]:
+    return masked(planes, limit.halves(), [one] * 4)
+
+
+@dataclass(frozen=True, repr=False)
+class Bernoulli(Elementwise):
+    """1 with probability `p`, to within 2^-65, and otherwise 0. The same in every dtype.
+
+    It is independent of the other distributions under the same seed and name.
+    """
+
+    p: float
+
+    _default_dtype = np.dtype(bool)
+
+    def __post_init__(self) -> None:
+        self._set(p=probability("p", self.p))
+
+    def _program(self, dtype: DType) -> Program:
+        if self.p == 1:
+            return constant_program(1, dtype, self)
+        transform = wide if dtype.itemsize == 8 else narrow
+        return Program.of_bits(transform, dtype, (threshold(self.p), exact_pattern(1, dtype, self)))

@@ -1,0 +1,48 @@
+"""One value everywhere."""
+
+import math
+from dataclasses import dataclass, field
+from numbers import Integral
+
+import numpy as np
+
+from fillox.engine.checks import real
+from fillox.engine.distributions.base import Elementwise
+from fillox.engine.dtypes import DType, exact_pattern
+from fillox.engine.lanes import Lanes
+from fillox.engine.maths.philox import Planes
+from fillox.engine.program import Program
+
+
+def repeated(planes: Planes, pattern: Lanes) -> list[Lanes]:
+    return [pattern] * 4
+
+
+def constant_program(value: float, dtype: DType, rule: object) -> Program:
+    """For Constant, and for any other rule whose parameters leave one value."""
+    return Program.of_bits(repeated, dtype, [exact_pattern(value, dtype, rule)])
+
+
+@dataclass(frozen=True, repr=False)
+class Constant(Elementwise):
+    """`value` in every element: rounded once for a float dtype, and exact for any other.
+
+    An infinity is stored as it is. A finite value that would round to one is refused.
+    """
+
+    value: float
+    # 0.0 == -0.0, but their bytes differ.
+    _sign: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        value = real("value", int(self.value) if self._is_whole else self.value, infinite=True)
+        self._set(value=int(self.value) if self._is_whole else value)
+        self._set(_sign=math.copysign(1.0, value))
+
+    @property
+    def _is_whole(self) -> bool:
+        """Ints are kept as they are, since a float cannot hold every int64."""
+        return isinstance(self.value, Integral | np.bool_)
+
+    def _program(self, dtype: DType) -> Program:
+        return constant_program(self.value, dtype, self)

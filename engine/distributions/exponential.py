@@ -1,0 +1,34 @@
+"""The exponential distribution, by its inverse CDF."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from fillox.engine.checks import non_negative
+from fillox.engine.distributions.base import Elementwise
+from fillox.engine.dtypes import DType, float_format, require_within
+from fillox.engine.lanes import Lanes
+from fillox.engine.maths.philox import Planes
+from fillox.engine.maths.precise import LN2
+from fillox.engine.maths.words import words
+from fillox.engine.program import Program
+
+
+def inverse_cdf(planes: Planes, median: Lanes) -> list[Lanes]:
+    """-log2(1 - v) * median. Never infinite, because v is strictly inside (0, 1)."""
+    return [word.complement().minus_log2() * median for word in words(planes, median.kind)]
+
+
+@dataclass(frozen=True, repr=False)
+class Exponential(Elementwise):
+    """Exponential with mean `scale`. Reaches 22.2 times that, or 44.4 in float64."""
+
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._set(scale=non_negative("scale", self.scale))
+
+    def _program(self, dtype: DType) -> Program:
+        working = float_format(dtype, self).working
+        median = working.round(Fraction(self.scale) * LN2)
+        require_within(dtype, self, median * working.bits)
+        return Program.of_floats(inverse_cdf, dtype, [median])

@@ -1,0 +1,51 @@
+"""The normal distribution, by Box and Muller's transform."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from fillox.engine.checks import non_negative, real
+from fillox.engine.distributions.base import Elementwise
+from fillox.engine.distributions.constant import constant_program
+from fillox.engine.dtypes import DType, float_format, require_within
+from fillox.engine.lanes import Lanes, flip_sign, fma, polynomial, sqrt, width
+from fillox.engine.maths.coefficients import COS, SIN
+from fillox.engine.maths.philox import Planes
+from fillox.engine.maths.words import Word, words
+from fillox.engine.program import Program
+
+REACH = {32: Fraction("6.661"), 64: Fraction("9.42")}
+"""A little more than the largest standard value, by the width in which it is computed."""
+
+
+def _pair(radial: Word, angular: Word, mean: Lanes, std: Lanes) -> list[Lanes]:
+    # The radius lacks a factor sqrt(2 ln 2), which both polynomials carry.
+    x, sign = angular.half_turns()
+    radius = flip_sign(sqrt(radial.minus_log2()) * std, sign)
+    square, bits = x * x, width(x.kind)
+    cosine, sine = polynomial(square, COS[bits]), polynomial(square, SIN[bits]) * x
+    return [fma(radius, cosine, mean), fma(radius, sine, mean)]
+
+
+def box_muller(planes: Planes, mean: Lanes, std: Lanes) -> list[Lanes]:
+    """mean + std * r * (cos t, sin t) from each pair of words."""
+    first, second, third, fourth = words(planes, mean.kind)
+    return _pair(first, second, mean, std) + _pair(third, fourth, mean, std)
+
+
+@dataclass(frozen=True, repr=False)
+class Normal(Elementwise):
+    """Normal with this mean and standard deviation. Reaches 6.66 sigma, or 9.4 in float64."""
+
+    mean: float = 0.0
+    std: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._set(mean=real("mean", self.mean), std=non_negative("std", self.std))
+
+    def _program(self, dtype: DType) -> Program:
+        working = float_format(dtype, self).working
+        mean, std = Fraction(self.mean), Fraction(self.std)
+        if not std:
+            return constant_program(float(mean), dtype, self)
+        require_within(dtype, self, abs(working.round(mean)) + REACH[working.bits] * std)
+        return Program.of_floats(box_muller, dtype, (mean, std))

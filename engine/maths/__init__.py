@@ -1,0 +1,1 @@
+"""Philox and the elementary functions, written once on lanes for every back end."""

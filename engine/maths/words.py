@@ -1,0 +1,131 @@
+"""An element's random bits, and the exact fractions that they stand for.
+
+float32 reads the word w, and float64 the 64 bits W. With n that many bits, u is the word's
+leading 24 or 53 bits as a fraction, and v = (word | 1) / 2^n is strictly inside (0, 1).
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Self
+
+from fillox.engine.lanes import F32, Kind, Lanes, Operand, join, select
+from fillox.engine.maths.logarithm import (
+    ROOT_TWO_FRACTION,
+    minus_log2_reduced,
+    nearest_power_of_two,
+)
+from fillox.engine.maths.philox import Planes
+
+
+def _power_of_two(exponent: int) -> float:
+    return float(1 << exponent) if exponent >= 0 else 1 / (1 << -exponent)
+
+
+class Word(ABC):
+    @abstractmethod
+    def mirrored(self, mask: Operand) -> Self:
+        """The word for 1 - v where the uint32 `mask` is all ones, and this one where it is 0."""
+
+    @abstractmethod
+    def steps(self) -> Lanes:
+        """u * 2^24 or u * 2^53, exactly."""
+
+    @abstractmethod
+    def open_unit(self) -> Lanes:
+        """v, rounded once. It can round to 1."""
+
+    @abstractmethod
+    def centred(self) -> Lanes:
+        """v - 1/2, rounded once."""
+
+    @abstractmethod
+    def minus_log2(self) -> Lanes:
+        """-log2(v), with full relative accuracy at both ends."""
+
+    @abstractmethod
+    def half_turns(self) -> tuple[Lanes, Lanes]:
+        """x in [-1/2, 1/2] and a sign. The angle is pi x, plus pi if its top bit is set."""
+
+    def complement(self) -> Self:
+        """The word for 1 - v."""
+        return self.mirrored(0xFFFFFFFF)
+
+
+@dataclass(frozen=True)
+class Word32(Word):
+    w: Lanes
+
+    def mirrored(self, mask: Operand) -> Self:
+        return type(self)(self.w ^ mask)
+
+    def steps(self) -> Lanes:
+        return (self.w >> 8).signed_to_float()
+
+    def open_unit(self) -> Lanes:
+        return (self.w | 1).unsigned_to_float() * _power_of_two(-32)
+
+    def centred(self) -> Lanes:
+        return ((self.w | 1) ^ 1 << 31).signed_to_float() * _power_of_two(-32)
+
+    def minus_log2(self) -> Lanes:
+        estimate = (self.w >> 1).signed_to_float() + 0.5
+        halvings = (self.w.like(158 << 23 | ROOT_TWO_FRACTION) - estimate.bits()) >> 23
+        # The shift drops the leading one, which leaves (v * 2^halvings - 1) * 2^32 as a signed
+        # integer, so nothing is lost near v = 1.
+        excess = select(halvings < 32, (self.w | 1) << halvings, 0).signed_to_float()
+        return minus_log2_reduced(excess / (excess + _power_of_two(33)), halvings.signed_to_float())
+
+    def half_turns(self) -> tuple[Lanes, Lanes]:
+        doubled = self.w + self.w
+        return doubled.signed_to_float() * _power_of_two(-32), self.w ^ doubled
+
+
+def _planted(word: Lanes, exponent: int) -> Lanes:
+    """2^exponent + word * 2^(exponent - 52), exactly: AVX2 has no unsigned conversion."""
+    return join((1023 + exponent) << 20, word).bits_as_float()
+
+
+def _terms(high: Lanes, low: Lanes, exponent: int, offset: float = 0.0) -> tuple[Lanes, Lanes]:
+    """Two exact float64 whose sum is (high * 2^32 + low) * 2^exponent - offset."""
+    excess = (1 << 32) + 1
+    planted = excess * _power_of_two(exponent + 52)
+    return _planted(high, exponent + 84) - (planted + offset), _planted(low, exponent + 52)
+
+
+@dataclass(frozen=True)
+class Word64(Word):
+    high: Lanes
+    low: Lanes
+
+    def mirrored(self, mask: Operand) -> Self:
+        return type(self)(self.high ^ mask, self.low ^ mask)
+
+    def steps(self) -> Lanes:
+        major, minor = _terms(self.high, self.low & 0xFFFFF800, -11)
+        return major + minor
+
+    def open_unit(self) -> Lanes:
+        major, minor = _terms(self.high, self.low | 1, -64)
+        return major + minor
+
+    def centred(self) -> Lanes:
+        major, minor = _terms(self.high, self.low | 1, -64, offset=0.5)
+        return major + minor
+
+    def minus_log2(self) -> Lanes:
+        major, minor = _terms(self.high, self.low | 1, -64)
+        v = major + minor
+        power, halvings = nearest_power_of_two(v)
+        return minus_log2_reduced((major - power + minor) / (v + power), halvings)
+
+    def half_turns(self) -> tuple[Lanes, Lanes]:
+        advanced = self.high + (1 << 30)
+        major, minor = _terms(advanced & 0x7FFFFFFF, self.low, -63, offset=0.5)
+        return major + minor, join(advanced, advanced)
+
+
+def words(planes: Planes, kind: Kind) -> list[Word]:
+    """The four words of a block, as wide as floats of `kind` need."""
+    if kind == F32:
+        return [Word32(w) for w in planes(0)]
+    return [Word64(high, low) for high, low in zip(planes(0), planes(1), strict=True)]

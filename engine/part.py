@@ -1,0 +1,150 @@
+"""Which elements of a whole tensor an output holds."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from fillox.engine.checks import integer
+from fillox.engine.dtypes import Array
+
+Shape: TypeAlias = tuple[int, ...]
+Selection: TypeAlias = "range | Array"
+
+MAX_ELEMENTS = 1 << 58
+MAX_RANK = 64
+
+
+def as_shape(shape: Any) -> Shape:
+    """A shape from an int or a sequence of ints."""
+    if isinstance(shape, int | np.integer):
+        shape = (shape,)
+    if isinstance(shape, str | bytes | set | dict) or not np.iterable(shape):
+        raise TypeError(f"shape must be an int or a sequence of ints, got {shape!r}.")
+    sizes = tuple(integer("each size in shape", size, least=0) for size in shape)
+    if len(sizes) > MAX_RANK:
+        raise ValueError(f"shape must have at most {MAX_RANK} axes, got {len(sizes)}.")
+    if math.prod(size or 1 for size in sizes) > MAX_ELEMENTS:
+        raise ValueError("shape must have at most 2**58 elements. Split it under several names.")
+    return sizes
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """The elements of a tensor of shape `whole` that lie at `selections` along every axis."""
+
+    whole: Shape
+    selections: tuple[Selection, ...]
+    """For each axis of the whole, a range or an int64 array of indices, none negative."""
+    kept: tuple[bool, ...]
+    """For each axis of the whole, whether the output has it. An int index drops its axis."""
+    is_whole: bool = False
+
+    @property
+    def shape(self) -> Shape:
+        """The output's shape."""
+        return tuple(len(s) for s, kept in zip(self.selections, self.kept, strict=True) if kept)
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.selections))
+
+    def unsqueeze(self, out: Array) -> Array:
+        """A view of an output that has every axis of the whole."""
+        return out[(*(slice(None) if kept else None for kept in self.kept), ...)]
+
+    def pieces(self, limit: int) -> Iterator[tuple[tuple[slice, ...], Self]]:
+        """Cut the output, in C order, into pieces of the same rank and at most `limit` elements.
+
+        Yields where each piece lies in the output, and the part of the whole that it holds.
+        """
+        if not self.size:
+            return
+        lengths: list[int] = []
+        for selection in reversed(self.selections):
+            lengths.insert(0, min(len(selection), max(limit, 1)))
+            limit //= len(selection)
+        for corner in _corners([len(s) for s in self.selections], lengths):
+            cuts = [slice(start, start + n) for start, n in zip(corner, lengths, strict=True)]
+            selections = tuple(s[cut] for s, cut in zip(self.selections, cuts, strict=True))
+            where = tuple(cut for cut, kept in zip(cuts, self.kept, strict=True) if kept)
+            yield where, type(self)(self.whole, selections, self.kept)
+
+
+def _corners(counts: list[int], lengths: list[int]) -> Iterator[tuple[int, ...]]:
+    """Like itertools.product over ranges, which would first list them."""
+    if not counts:
+        yield ()
+        return
+    for start in range(0, counts[0], lengths[0]):
+        for rest in _corners(counts[1:], lengths[1:]):
+            yield (start, *rest)
+
+
+@lru_cache(maxsize=256)
+def everything(whole: Shape) -> Part:
+    return Part(whole, tuple(map(range, whole)), (True,) * len(whole), is_whole=True)
+
+
+def select(whole: Shape, index: Any) -> Part:
+    """The part that `index=` means. Unlike in NumPy, each array selects along its own axis."""
+    if index is None:
+        return everything(whole)
+    entries = list(index) if isinstance(index, tuple) else [index]
+    gaps = [i for i, entry in enumerate(entries) if entry is Ellipsis]
+    if len(gaps) > 1:
+        raise ValueError("index can hold only one '...'.")
+    missing = len(whole) - len(entries) + len(gaps)
+    if missing < 0:
+        raise ValueError(f"index has more entries than shape {whole} has axes.")
+    gap = gaps[0] if gaps else len(entries)
+    entries[gap : gap + 1] = [slice(None)] * missing
+    axes = [_select_along(axis, whole[axis], entry) for axis, entry in enumerate(entries)]
+    return Part(whole, tuple(selection for selection, _ in axes), tuple(kept for _, kept in axes))
+
+
+def part_held_by(out_shape: Shape, shape: Any, index: Any) -> Part:
+    """The part that `fill`'s `shape=` and `index=` mean, which must match the output."""
+    if shape is None:
+        if index is not None:
+            raise ValueError("index needs shape, that of the whole tensor of which out is a part.")
+        return everything(out_shape)
+    part = select(as_shape(shape), index)
+    if part.shape != out_shape:
+        raise ValueError(
+            f"out has shape {out_shape}, but index selects {part.shape} from shape {part.whole}. "
+            "Pass the index of the part that out holds."
+        )
+    return part
+
+
+def _select_along(axis: int, size: int, entry: Any) -> tuple[Selection, bool]:
+    wanted = f"index for axis {axis} must be an int, a slice or a 1-D array of ints"
+    try:
+        if isinstance(entry, slice):
+            return range(size)[entry], True
+        indices = np.asarray(entry)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{wanted}, got {entry!r}: {error}") from None
+    if type(entry) is not int and (
+        indices.ndim > 1 or (indices.size and indices.dtype.kind not in "iu")
+    ):
+        remedy = " For a mask, pass numpy.flatnonzero(mask)." * (indices.dtype.kind == "b")
+        raise TypeError(f"{wanted}, got {entry!r}.{remedy}")
+    if not indices.size:
+        return range(0), True
+    for extreme in int(indices.min()), int(indices.max()):
+        if not -size <= extreme < size:
+            raise ValueError(f"index {extreme} is outside axis {axis} of shape, of size {size}.")
+    return _as_range_if_even(indices.astype(np.int64).reshape(-1) % size), indices.ndim == 1
+
+
+def _as_range_if_even(indices: Array) -> Selection:
+    first = int(indices[0])
+    step = int(indices[1]) - first if len(indices) > 1 else 1
+    if step and (np.diff(indices) == step).all():
+        return range(first, first + step * len(indices), step)
+    return indices

@@ -1,0 +1,41 @@
+"""A whole tensor, known by its rule: everything about it but the seed, checked."""
+
+from typing import NamedTuple
+
+from fillox.engine.cpu.float_mode import in_default_mode
+from fillox.engine.distributions.base import Distribution, Elementwise, Rule, Writer
+from fillox.engine.distributions.constant import Constant
+from fillox.engine.dtypes import DType
+from fillox.engine.part import Shape
+from fillox.engine.stream import Stream
+
+
+class Tensor(NamedTuple):
+    distribution: Distribution
+    shape: Shape
+    dtype: DType
+
+    def writer(self, stream: Stream, threads: int | None = None) -> Writer:
+        """Use one writer for all the parts of a tensor: it keeps any work that they share."""
+        return in_default_mode(self.distribution._writer(self.shape, self.dtype, stream, threads))
+
+
+@in_default_mode
+def resolve(rule: Rule, shape: Shape, dtype: DType | None = None) -> Tensor:
+    """Raises unless the rule suits the shape and the dtype, which defaults to the rule's own."""
+    if isinstance(rule, type) or not hasattr(rule, "resolve"):
+        remedy = "Call it first, as in Normal()." if callable(rule) else "Try fillox.Normal()."
+        raise TypeError(f"rule must have a resolve(shape) method, got {rule!r}. {remedy}")
+    if 0 in shape and not isinstance(rule, Elementwise):
+        # An empty tensor has no fans, and takes any rule.
+        rule = Constant(0)
+    distribution = rule.resolve(shape)
+    if not isinstance(distribution, Distribution):
+        raise TypeError(
+            f"rule's resolve(shape) must return a distribution, such as Normal(), "
+            f"but that of {rule!r} returned {distribution!r}."
+        )
+    if dtype is None:
+        dtype = distribution._default_dtype
+    distribution._check(shape, dtype)
+    return Tensor(distribution, shape, dtype)

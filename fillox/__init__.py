@@ -1,0 +1,34 @@
+"""Fills huge buffers with random values, fast, and gives the same bytes everywhere."""
+
+from fillox._fill import fill, sample
+from fillox.engine.distributions.base import Distribution, Rule
+from fillox.engine.distributions.bernoulli import Bernoulli
+from fillox.engine.distributions.bits import Bits
+from fillox.engine.distributions.constant import Constant
+from fillox.engine.distributions.exponential import Exponential
+from fillox.engine.distributions.integers import Integers
+from fillox.engine.distributions.log_normal import LogNormal
+from fillox.engine.distributions.normal import Normal
+from fillox.engine.distributions.truncated_normal import TruncatedNormal
+from fillox.engine.distributions.uniform import Uniform
+from fillox.engine.stream import Stream, random_seed
+
+__version__ = "1.0.0"
+
+__all__ = [
+    "Bernoulli",
+    "Bits",
+    "Constant",
+    "Distribution",
+    "Exponential",
+    "Integers",
+    "LogNormal",
+    "Normal",
+    "Rule",
+    "Stream",
+    "TruncatedNormal",
+    "Uniform",
+    "fill",
+    "random_seed",
+    "sample",
+]
