@@ -12,10 +12,24 @@ from fillox.engine.distributions.normal import Normal
 from fillox.engine.distributions.truncated_normal import TruncatedNormal
 from fillox.engine.distributions.uniform import Uniform
 from fillox.engine.stream import Stream, random_seed
+from fillox.schemes.fans import fans
+from fillox.schemes.gains import gain
+from fillox.schemes.layouts import Axes
+from fillox.schemes.presets import (
+    bias_uniform,
+    kaiming_normal,
+    kaiming_uniform,
+    lecun_normal,
+    lecun_uniform,
+    xavier_normal,
+    xavier_uniform,
+)
+from fillox.schemes.variance_scaling import VarianceScaling
 
 __version__ = "1.0.0"
 
 __all__ = [
+    "Axes",
     "Bernoulli",
     "Bits",
     "Constant",
@@ -28,7 +42,17 @@ __all__ = [
     "Stream",
     "TruncatedNormal",
     "Uniform",
+    "VarianceScaling",
+    "bias_uniform",
+    "fans",
     "fill",
+    "gain",
+    "kaiming_normal",
+    "kaiming_uniform",
+    "lecun_normal",
+    "lecun_uniform",
     "random_seed",
     "sample",
+    "xavier_normal",
+    "xavier_uniform",
 ]

@@ -1,0 +1,57 @@
+"""The factor that keeps a signal's size through a nonlinearity."""
+
+import math
+
+from fillox.engine.checks import non_negative, one_of, real
+from fillox.engine.cpu.float_mode import in_default_mode
+
+_LINEAR = (
+    "linear",
+    "conv",
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "conv_transpose1d",
+    "conv_transpose2d",
+    "conv_transpose3d",
+    "sigmoid",
+)
+_SQUARES = {**dict.fromkeys(_LINEAR, 1.0), "tanh": 25 / 9, "relu": 2.0, "selu": 9 / 16}
+_USUAL_SLOPE = 0.01
+
+
+@in_default_mode
+def gain(nonlinearity: str, slope: float | None = None) -> float:
+    """The recommended gain, as in `torch.nn.init.calculate_gain`.
+
+    1 for "linear", the convolutions and "sigmoid"; 5/3 for "tanh"; sqrt(2) for "relu"; 3/4 for
+    "selu"; and sqrt(2 / (1 + slope^2)) for "leaky_relu", whose slope is 0.01 by default.
+    """
+    return math.sqrt(squared_gain(nonlinearity, slope))
+
+
+def squared_gain(nonlinearity: str, slope: float | None) -> float:
+    """Formed directly, so that it is exactly 2 for relu."""
+    if one_of("nonlinearity", nonlinearity, [*_SQUARES, "leaky_relu"]) == "leaky_relu":
+        return squared_leaky_gain("slope", _USUAL_SLOPE if slope is None else slope)
+    if slope is not None and real("slope", slope):
+        raise ValueError(
+            f"slope={slope} would have no effect with nonlinearity={nonlinearity!r}. "
+            "Pass nonlinearity='leaky_relu', or leave slope out."
+        )
+    return _SQUARES[nonlinearity]
+
+
+@in_default_mode
+def squared_leaky_gain(argument: str, slope: float) -> float:
+    slope = real(argument, slope)
+    return 2 / (1 + slope * slope)
+
+
+@in_default_mode
+def square_of(gain: float) -> float:
+    """The square of a gain that the user gave."""
+    gain = non_negative("gain", gain)
+    if math.isinf(gain * gain):
+        raise ValueError(f"gain must have a finite square, got {gain}. Use a smaller gain.")
+    return gain * gain

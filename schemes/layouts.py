@@ -1,0 +1,73 @@
+"""Which axes of a weight are its inputs, its outputs and its kernel."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from fillox.engine.checks import Value
+from fillox.engine.distributions.axes import Group, as_group, partition, sizes
+from fillox.engine.part import Shape
+
+
+@dataclass(frozen=True, repr=False, init=False)
+class Axes(Value):
+    """A layout given axis by axis. Each argument is an int or a tuple; negatives count back.
+
+    `batch_axes` stack independent weights, such as experts. Any other axis is a kernel axis.
+    """
+
+    in_axes: Group
+    out_axes: Group
+    batch_axes: Group
+
+    def __init__(
+        self, in_axes: int | Group, out_axes: int | Group, batch_axes: int | Group = ()
+    ) -> None:
+        self._set(in_axes=as_group("in_axes", in_axes), out_axes=as_group("out_axes", out_axes))
+        self._set(batch_axes=as_group("batch_axes", batch_axes))
+        named = self.in_axes + self.out_axes + self.batch_axes
+        if len(set(named)) < len(named):
+            raise ValueError(f"{self!r} names an axis twice. Give each one role.")
+
+
+Layout: TypeAlias = str | Axes
+
+_NAMED = {"out_in": Axes(1, 0), "in_out": Axes(-2, -1), "transposed": Axes(0, 1)}
+
+
+def check_layout(layout: object) -> None:
+    if not (isinstance(layout, Axes) or (isinstance(layout, str) and layout in _NAMED)):
+        raise ValueError(
+            f"layout must be one of {', '.join(map(repr, _NAMED))} or an Axes, got {layout!r}."
+        )
+
+
+class Roles(NamedTuple):
+    inputs: Group
+    outputs: Group
+    batch: Group
+    kernel: Group
+
+
+def roles(layout: Layout, shape: Shape) -> Roles:
+    axes = layout if isinstance(layout, Axes) else _NAMED[layout]
+    return Roles(*partition(axes, shape, axes.in_axes, axes.out_axes, axes.batch_axes))
+
+
+def holds_inputs_of_all_groups(layout: Layout) -> bool:
+    """A grouped weight holds all the channels of one side, and one group's of the other."""
+    return layout == "transposed"
+
+
+def channels_per_group(caller: str, layout: Layout, shape: Shape, groups: int) -> tuple[int, int]:
+    """How many input and output channels one group has."""
+    axes = roles(layout, shape)
+    inputs, outputs = math.prod(sizes(shape, axes.inputs)), math.prod(sizes(shape, axes.outputs))
+    on_inputs = holds_inputs_of_all_groups(layout)
+    side, shared = ("input", inputs) if on_inputs else ("output", outputs)
+    if shared % groups:
+        raise ValueError(
+            f"{caller} needs groups to divide the {shared} {side} channels that shape {shape} has "
+            f"in layout {layout!r}, got groups={groups}. Check groups and layout."
+        )
+    return (inputs // groups, outputs) if on_inputs else (inputs, outputs // groups)
