@@ -1,0 +1,19 @@
+"""The `fillox` command."""
+
+import click
+
+import fillox
+from fillox._cli.errors import OneLineErrors
+
+
+@click.group(cls=OneLineErrors, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(fillox.__version__, prog_name="fillox")
+def main() -> None:
+    """Random tensors of any size, with the same bytes everywhere.
+
+    \b
+    Examples:
+      fillox fill w.npy --shape 4096,1024 --rule "Normal(std=0.02)" --seed 0
+      fillox checkpoint model.toml out/
+      fillox verify out/
+    """

@@ -1,0 +1,1 @@
+"""Writes and verifies files of any size, in constant memory."""

@@ -1,0 +1,105 @@
+"""The header of a safetensors file: 8 bytes of length, then JSON. The data follows with no gap."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any, BinaryIO, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from fillox._files.documents import json_table, require_keys, typed
+from fillox._files.entries import Slot
+from fillox._parse.messages import brief, unknown, within
+from fillox.engine.dtypes import DType
+from fillox.engine.part import as_shape
+
+MAX_HEADER_BYTES = 32 << 20
+MAX_TENSORS = 100_000
+METADATA = "__metadata__"
+
+_DTYPES: dict[str, DType] = {
+    "BOOL": np.dtype(bool),
+    "BF16": np.dtype(ml_dtypes.bfloat16),
+    "F8_E4M3": np.dtype(ml_dtypes.float8_e4m3fn),
+    "F8_E5M2": np.dtype(ml_dtypes.float8_e5m2),
+    "C64": np.dtype(np.complex64),
+    **{f"F{8 * size}": np.dtype(f"f{size}") for size in (2, 4, 8)},
+    **{f"{k.upper()}{8 * size}": np.dtype(f"{k}{size}") for k in "iu" for size in (1, 2, 4, 8)},
+}
+_CODES = {dtype: code for code, dtype in _DTYPES.items()}
+
+
+class Header(NamedTuple):
+    slots: list[Slot]
+    """In the order of their data."""
+    metadata: dict[str, Any]
+    size: int
+
+
+def require_few_tensors(count: int) -> None:
+    if count > MAX_TENSORS:
+        raise ValueError(f"there are more tensors than the limit of {MAX_TENSORS:,}.")
+
+
+def describe(slot: Slot) -> dict[str, Any]:
+    if slot.dtype not in _CODES:
+        raise TypeError(f"safetensors cannot hold dtype {slot.dtype}. Use another.")
+    return {"dtype": _CODES[slot.dtype], "shape": list(slot.shape)}
+
+
+def compact(document: object) -> str:
+    return json.dumps(document, separators=(",", ":"))
+
+
+def encode_header(slots: Sequence[Slot], metadata: dict[str, str]) -> bytes:
+    table: dict[str, Any] = {METADATA: metadata}
+    offset = 0
+    for slot in slots:
+        table[slot.key] = describe(slot) | {"data_offsets": [offset, offset + slot.nbytes]}
+        offset += slot.nbytes
+    text = compact(table).encode()
+    text += b" " * (-len(text) % 8)
+    if len(text) > MAX_HEADER_BYTES:
+        raise ValueError(
+            f"a header would be larger than the limit of {MAX_HEADER_BYTES >> 20} MiB. "
+            "Use smaller shards or shorter names."
+        )
+    return len(text).to_bytes(8, "little") + text
+
+
+def read_header(file: BinaryIO) -> Header:
+    """Raises unless the header accounts for every byte of the file."""
+    file_size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    length = int.from_bytes(file.read(8), "little")
+    if not 2 <= length <= file_size - 8:
+        raise ValueError("it is damaged, unfinished or not safetensors: it has no whole header.")
+    if length > MAX_HEADER_BYTES:
+        raise ValueError(f"its header is larger than the limit of {MAX_HEADER_BYTES >> 20} MiB.")
+    table = json_table(file.read(length).decode(errors="replace"), "its header")
+    metadata = typed("its metadata", table.pop(METADATA, {}), dict)
+    require_few_tensors(len(table))
+    placed = sorted((_place(*item) for item in table.items()), key=lambda pair: pair[0])
+    end, available = 0, file_size - 8 - length
+    for offsets, slot in placed:
+        if offsets != [end, end + slot.nbytes]:
+            raise ValueError(f"it is damaged: tensor {brief(slot.key)} has wrong offsets.")
+        end += slot.nbytes
+        if end > available:
+            raise ValueError(f"it is cut short, in tensor {brief(slot.key)}.")
+    if end < available:
+        raise ValueError(f"it is damaged: {available - end:,} bytes follow the last tensor.")
+    return Header([slot for _, slot in placed], metadata, 8 + length)
+
+
+def _place(key: str, fields: Any) -> tuple[list[int], Slot]:
+    with within(f"its header is damaged at tensor {brief(key)}"):
+        require_keys(typed("the entry", fields, dict), ("dtype", "shape", "data_offsets"))
+        if typed("dtype", fields["dtype"], str) not in _DTYPES:
+            raise unknown("dtype", fields["dtype"], _DTYPES)
+        shape = as_shape(typed("shape", fields["shape"], list))
+        offsets = [
+            typed("an offset", x, int) for x in typed("offsets", fields["data_offsets"], list)
+        ]
+        return offsets, Slot(key, shape, _DTYPES[fields["dtype"]])

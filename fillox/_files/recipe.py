@@ -1,0 +1,115 @@
+"""The recipe in each safetensors file. docs/checkpoints.md defines it; version 1 is for ever."""
+
+import re
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from fillox._files.documents import json_table, require_keys, typed
+from fillox._files.entries import Drawn, Entry, Slot
+from fillox._files.header import MAX_TENSORS, Header, compact, describe
+from fillox._parse.messages import brief, within
+from fillox._parse.rules import parse_rule
+from fillox._parse.values import parse_seed
+from fillox.engine.dtypes import as_dtype
+from fillox.engine.stream import Stream
+from fillox.engine.tensor import resolve
+
+KEY = "fillox.recipe"
+VERSION = 1
+BLANK_DIGEST = "0" * 64
+
+
+class Shard(NamedTuple):
+    """A file's place in a checkpoint."""
+
+    checkpoint: str
+    """The same in all of its shards, and in no other checkpoint's."""
+    number: int
+    of: int
+
+
+class Digested(NamedTuple):
+    """A stored tensor that cannot be regenerated."""
+
+    slot: Slot
+    sha256: str
+
+
+class Recipe(NamedTuple):
+    root: Stream
+    shard: Shard | None
+    tensors: list[Drawn | Digested]
+    """In the order of their data."""
+
+
+def step_for(entry: Entry) -> dict[str, Any]:
+    """An entry's part of the recipe. If that is a digest, it is still blank."""
+    if isinstance(entry, Drawn):
+        distribution = entry.resolve().distribution
+        # The distribution comes first: it has a public spelling even if the user wrote the rule.
+        for text in repr(distribution), repr(entry.rule):
+            with suppress(ValueError, TypeError):
+                if resolve(parse_rule(text), entry.shape, entry.dtype).distribution == distribution:
+                    return describe(entry) | {"rule": text, "name": entry.name}
+    return describe(entry) | {"sha256": BLANK_DIGEST}
+
+
+def metadata_for(root: Stream, steps: dict[str, Any], shard: Shard | None) -> dict[str, str]:
+    # The seed is text, since many JSON readers round large numbers.
+    recipe = {"version": VERSION, "seed": str(root.seed), "rounds": root.rounds, "tensors": steps}
+    if shard:
+        recipe["shard"] = {"checkpoint": shard.checkpoint, "number": shard.number, "of": shard.of}
+    # transformers looks for the format.
+    return {"format": "pt", KEY: compact(recipe)}
+
+
+def read_recipe(header: Header) -> Recipe:
+    if KEY not in header.metadata:
+        raise ValueError("it has no recipe, so fillox did not write it, or it was saved again.")
+    recipe = json_table(typed("its recipe", header.metadata[KEY], str), "its recipe")
+    if (version := typed("its recipe's version", recipe.get("version"), int)) != VERSION:
+        raise ValueError(
+            f"its recipe has version {brief(version)}, and this release reads version {VERSION}. "
+            "Upgrade fillox."
+        )
+    with within("its recipe is damaged"):
+        require_keys(recipe, ("version", "seed", "rounds", "tensors"), ("shard",))
+        root = Stream(parse_seed(typed("seed", recipe["seed"], str)), recipe["rounds"])
+        shard = _read_shard(recipe["shard"]) if "shard" in recipe else None
+        steps = typed("tensors", recipe["tensors"], dict)
+    for key in sorted(steps.keys() ^ {slot.key for slot in header.slots}):
+        raise ValueError(
+            f"tensor {brief(key)} is not in {'the file' if key in steps else 'its recipe'}."
+        )
+    return Recipe(root, shard, [_read_step(slot, steps[slot.key]) for slot in header.slots])
+
+
+def _read_shard(fields: Any) -> Shard:
+    require_keys(typed("shard", fields, dict), ("checkpoint", "number", "of"))
+    number, count = typed("number", fields["number"], int), typed("of", fields["of"], int)
+    if not 1 <= number <= count <= MAX_TENSORS:
+        raise ValueError(f"there is no shard {brief(number)} of {brief(count)}.")
+    return Shard(_digest(fields["checkpoint"]), number, count)
+
+
+def _read_step(slot: Slot, step: Any) -> Drawn | Digested:
+    with within(f"tensor {brief(slot.key)}"):
+        source = ("sha256",) if "sha256" in typed("its recipe", step, dict) else ("rule", "name")
+        require_keys(step, ("dtype", "shape", *source))
+        for field, found in describe(slot).items():
+            if found != step[field]:
+                raise ValueError(
+                    f"its {field} is {found}, but its recipe says {brief(step[field])}."
+                )
+        if "sha256" in step:
+            return Digested(slot, _digest(step["sha256"]))
+        name, dtype = typed("name", step["name"], str), as_dtype(slot.dtype)
+        drawn = Drawn(slot.key, slot.shape, dtype, parse_rule(step["rule"]), name)
+        drawn.resolve()
+        return drawn
+
+
+def _digest(text: Any) -> str:
+    if not re.fullmatch("[0-9a-f]{64}", digest := typed("a digest", text, str)):
+        raise ValueError(f"a digest must be 64 hexadecimal digits, got {brief(text)}.")
+    return digest

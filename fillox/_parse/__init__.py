@@ -1,0 +1,1 @@
+"""Reads what people type. Nothing here evaluates text."""

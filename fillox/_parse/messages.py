@@ -1,0 +1,31 @@
+"""Parts of error messages about text that came from outside."""
+
+import difflib
+import reprlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 160
+_SHORT.maxlevel = 2
+
+
+def brief(value: object) -> str:
+    """A `repr` of bounded length."""
+    return _SHORT.repr(value)
+
+
+def unknown(kind: str, word: str, choices: Collection[str]) -> ValueError:
+    close = difflib.get_close_matches(word[:100], choices, n=1)
+    remedy = f"Did you mean {close[0]}?" if close else f"Use one of {', '.join(choices)}."
+    return ValueError(f"unknown {kind} {brief(word)}. {remedy}")
+
+
+@contextmanager
+def within(place: object) -> Iterator[None]:
+    """Say in which file, or which tensor of it, the bad input lies."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{place}: {error}") from None

@@ -1,0 +1,116 @@
+"""Rules from text, such as `Normal(std=0.02)`. Python's grammar reads it, and nothing runs it."""
+
+import ast
+import inspect
+import math
+import pkgutil
+import re
+import warnings
+from collections.abc import Callable
+from functools import cache, lru_cache
+from importlib import import_module
+from typing import Any
+
+import fillox
+from fillox._parse.messages import brief, unknown
+from fillox.engine.distributions.base import Rule
+
+MAX_RULE_LENGTH = 1000
+
+_HOMES = ("fillox.schemes.", "fillox.engine.distributions.")
+_NOT_FOR_TEXT = {"Rule", "Distribution", "paddle.seed"}
+_MODULE_PREFIX = re.compile(r"^((fx|fillox)\.)?(schemes\.)?(compat\.)?", re.IGNORECASE)
+_INFINITY = re.compile(r"((math|np|numpy|torch)\.)?inf(inity)?", re.IGNORECASE)
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+@cache
+def vocabulary() -> dict[str, Callable[..., Any]]:
+    """All that text can call: the public rules, and helpers of theirs such as `Axes`."""
+    found = {name: getattr(fillox, name) for name in fillox.__all__}
+    schemes = import_module("fillox.schemes")
+    for info in pkgutil.walk_packages(schemes.__path__, "fillox.schemes."):
+        package, _, framework = info.name.rpartition(".")
+        if package == "fillox.schemes.compat" and not framework.startswith("_"):
+            module = import_module(info.name)
+            found |= {f"{framework}.{name}": getattr(module, name) for name in module.__all__}
+    return {
+        name: maker
+        for name, maker in found.items()
+        if callable(maker) and maker.__module__.startswith(_HOMES) and name not in _NOT_FOR_TEXT
+    }
+
+
+def parse_rule(text: object) -> Rule:
+    """The rule that `text` spells. The brackets of a call with no arguments are optional."""
+    if not isinstance(text, str):
+        raise TypeError(f'rule must be text such as "Normal(std=0.02)", got {brief(text)}.')
+    if len(text) > MAX_RULE_LENGTH:
+        raise ValueError(f"rule must have at most {MAX_RULE_LENGTH} characters, got {len(text)}.")
+    return _parse(text.strip().replace("\N{MINUS SIGN}", "-"))
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str) -> Rule:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            node = ast.parse(text, mode="eval").body
+        rule: Rule = _call(node if isinstance(node, ast.Call) else ast.Call(node, [], []))
+    except (SyntaxError, UnicodeError, RecursionError, MemoryError) as error:
+        cause = error.msg if isinstance(error, SyntaxError) else "it is too odd or too deep"
+        raise ValueError(
+            f'cannot read the rule {brief(text)}: {cause}. Write it as in "Normal(std=0.02)".'
+        ) from None
+    if not hasattr(rule, "resolve"):
+        raise ValueError(f'{brief(text)} is not a rule. Try "Normal(std=0.02)".')
+    return rule
+
+
+def _call(node: ast.Call) -> Any:
+    name = _look_up(_MODULE_PREFIX.sub("", ast.unparse(node.func)))
+    maker, arguments = vocabulary()[name], [_value(argument) for argument in node.args]
+    keywords = {(given.arg or "**").lower(): _value(given.value) for given in node.keywords}
+    if len(keywords) < len(node.keywords):
+        raise ValueError(f"{name} is given an argument twice. Keep one.")
+    signature = inspect.signature(maker)
+    try:
+        signature.bind(*arguments, **keywords)
+    except TypeError as error:
+        takes = ", ".join(signature.parameters) or "no arguments"
+        raise TypeError(f"{name}: {error}. It takes {takes}.") from None
+    return maker(*arguments, **keywords)
+
+
+def _look_up(typed: str) -> str:
+    if typed in vocabulary():
+        return typed
+    names = {name.lower().replace("_", ""): name for name in vocabulary()}
+    try:
+        return names[typed.lower().replace("_", "")]
+    except KeyError:
+        choices = [name for name in vocabulary() if ("." in name) == ("." in typed)]
+        raise unknown("rule", typed, choices) from None
+
+
+def _value(node: ast.expr) -> Any:
+    match node:
+        case ast.Constant(value=int() | float() | str() | None as value):
+            return value
+        case ast.Tuple(elts=items) | ast.List(elts=items):
+            return tuple(map(_value, items))
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+            if type(number := _value(operand)) in (int, float):
+                return -number if isinstance(sign, ast.USub) else number
+        case ast.Name() | ast.Attribute() if _INFINITY.fullmatch(ast.unparse(node)):
+            return math.inf
+        case ast.Name(id=word):
+            # A shell eats the quotes of mode="fan_out".
+            return _WORDS.get(word.lower(), word)
+        case ast.Call(func=ast.Name(id="float"), args=[ast.Constant(str(word))], keywords=[]):
+            return float(word)
+        case ast.Call():
+            return _call(node)
+    raise ValueError(
+        f"a rule's arguments must be plain numbers, words or tuples, got {brief(ast.unparse(node))}"
+        ". Nothing is evaluated, so write the value itself."
+    )
