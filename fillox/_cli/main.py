@@ -3,7 +3,11 @@
 import click
 
 import fillox
+from fillox._cli.bits import bits
+from fillox._cli.checkpoint import checkpoint
 from fillox._cli.errors import OneLineErrors
+from fillox._cli.fill import fill
+from fillox._cli.verify import verify
 
 
 @click.group(cls=OneLineErrors, context_settings={"help_option_names": ["-h", "--help"]})
@@ -17,3 +21,9 @@ def main() -> None:
       fillox checkpoint model.toml out/
       fillox verify out/
     """
+
+
+main.add_command(bits)
+main.add_command(checkpoint)
+main.add_command(fill)
+main.add_command(verify)

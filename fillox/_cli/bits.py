@@ -1,0 +1,52 @@
+"""`fillox bits`."""
+
+import os
+import sys
+
+import click
+import numpy as np
+
+from fillox._cli import options
+from fillox._parse.values import parse_size
+from fillox.engine.distributions.bits import Bits
+from fillox.engine.part import MAX_ELEMENTS, everything
+from fillox.engine.stream import Stream
+from fillox.engine.tensor import resolve
+
+_WORDS_AT_A_TIME = 1 << 16
+
+
+@click.command()
+@options.seed
+@options.name
+@options.rounds
+@options.parsed(
+    "--bytes", parse_size, metavar="SIZE", help="As in 4096 or 1GiB.  [default: endless]"
+)
+def bits(seed: int, name: str, rounds: int, bytes: int | None) -> None:
+    """Write the raw stream to standard output.
+
+    The words are those of Bits(), 32 bits each and little-endian. They are not for cryptography.
+
+    \b
+    Examples:
+      fillox bits --seed 0 | dieharder -g 200 -a
+      fillox bits --seed 0 --name layers.0.weight --bytes 1GiB > words.bin
+    """
+    if sys.stdout.isatty():
+        raise ValueError("raw bytes would garble a terminal. Pipe them, or redirect to a file.")
+    left = 4 * MAX_ELEMENTS if bytes is None else bytes
+    if left > 4 * MAX_ELEMENTS:
+        raise ValueError(f"--bytes must be at most 2**60, the length of a stream, got {left}.")
+    tensor = resolve(Bits(), (-(-left // 4),))
+    write = tensor.writer(Stream(seed, rounds).child(name), threads=1)
+    words = np.empty(_WORDS_AT_A_TIME, tensor.dtype)
+    try:
+        for _, part in everything(tensor.shape).pieces(_WORDS_AT_A_TIME):
+            write(piece := words[: part.size], part)
+            left -= sys.stdout.buffer.write(piece.view(np.uint8)[:left].data)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        # The reader has had enough, which is how an endless stream ends. Python's last flush
+        # would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,98 @@
+"""`fillox checkpoint`."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from time import perf_counter
+
+import click
+from rich.filesize import decimal
+
+from fillox._cli import options
+from fillox._cli.display import counted, progress_bar, rate
+from fillox._cli.errors import printable
+from fillox._files.checkpoint import split, write_checkpoint
+from fillox._files.entries import Drawn, Entry
+from fillox._files.spec import read_spec
+from fillox._parse.values import parse_dtype, parse_seed, parse_size
+from fillox.engine.dtypes import DType
+from fillox.engine.stream import Stream
+
+
+@click.command()
+@click.argument("spec", type=click.Path(exists=True, path_type=Path))
+@click.argument("out_dir", type=click.Path(path_type=Path), required=False)
+@options.parsed("--seed", parse_seed, help="[default: the spec's, or else 0]")
+@options.parsed("--dtype", parse_dtype, help="As in float32 or bf16.  [default: the spec's]")
+@options.parsed("--max-shard-size", parse_size, metavar="SIZE", default="5GB", show_default=True)
+@click.option("--dry-run", is_flag=True, help="List the tensors, and write nothing.")
+@options.threads
+@options.force
+def checkpoint(
+    spec: Path,
+    out_dir: Path | None,
+    seed: int | None,
+    dtype: DType | None,
+    max_shard_size: int,
+    dry_run: bool,
+    threads: int | None,
+    force: bool,
+) -> None:
+    """Write a freshly initialised model as safetensors shards.
+
+    SPEC is a Hugging Face config.json or its folder, or a TOML file like this:
+
+    \b
+      seed = 0
+      dtype = "bfloat16"
+      [tensors."encoder.weight"]
+      shape = [4096, 1024]
+      rule = "kaiming_normal()"
+
+    \b
+    Examples:
+      fillox checkpoint model.toml out/
+      fillox checkpoint llama/config.json out/ --seed 42 --dtype bf16
+      fillox checkpoint llama/ --dry-run
+    """
+    if out_dir is None and not dry_run:
+        raise click.UsageError("Missing argument 'OUT_DIR'.")
+    root, entries = read_spec(spec, dtype)
+    files = {}
+    if seed is not None:
+        root = Stream(seed, root.rounds)
+    if out_dir is None or dry_run:
+        _print_table(entries, len(split(entries, max_shard_size)))
+        return
+    start = perf_counter()
+    with progress_bar("Writing") as progress:
+        shards = write_checkpoint(
+            out_dir,
+            entries,
+            root,
+            max_shard_size=max_shard_size,
+            files=files,
+            force=force,
+            threads=threads,
+            progress=progress,
+        )
+    speed = rate(sum(entry.nbytes for entry in entries), perf_counter() - start)
+    held = f"{counted(len(entries), 'tensor')} in {counted(len(shards), 'file')}"
+    click.echo(printable(f"Wrote {out_dir}: {held}, seed {root.seed}, {speed}"))
+
+
+def _print_table(entries: Sequence[Entry], shards: int) -> None:
+    """Plain columns: a rich table would cut long names short, and take seconds on a large model."""
+    rows = [("tensor", "shape", "dtype", "size", "rule")]
+    for entry in entries:
+        rule = repr(entry.rule) if isinstance(entry, Drawn) else "(computed by the model)"
+        sizes = str(list(entry.shape)), entry.dtype.name, decimal(entry.nbytes)
+        rows.append((printable(entry.key), *sizes, rule))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    values, total = sum(math.prod(e.shape) for e in entries), sum(e.nbytes for e in entries)
+    click.echo(
+        f"Total: {counted(len(entries), 'tensor')}, {counted(values, 'value')}, "
+        f"{decimal(total)} ({total:,} bytes) in {counted(shards, 'file')}"
+    )

@@ -1,0 +1,54 @@
+"""Writes one tensor to a .npy or .safetensors file."""
+
+import hashlib
+import io
+from pathlib import Path
+
+import numpy as np
+
+from fillox._files.disk import body_of, finish
+from fillox._files.entries import Drawn
+from fillox._files.pour import Meter, Progress, pour
+from fillox._files.safetensors import SafetensorsFile
+from fillox._files.staging import publish, require_replaceable, staging
+from fillox.engine.stream import Stream
+
+
+def write_tensor(
+    path: Path,
+    entry: Drawn,
+    root: Stream,
+    *,
+    force: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> str:
+    """Returns the SHA-256 of the tensor's bytes in C order, which is the same in both formats."""
+    header = _header(path, entry, root)
+    require_replaceable([path], force)
+    # A link may well point to a larger disk. Write there.
+    target, digest = path.resolve(), hashlib.sha256()
+    with staging(target.parent, len(header) + entry.nbytes, path) as stage:
+        with body_of(stage / target.name, len(header)) as append:
+            pour([(entry, [append, digest.update])], root, threads, Meter(entry.nbytes, progress))
+        finish(stage / target.name, header)
+        require_replaceable([target], force)
+        publish(stage, target.parent, [target.name], [])
+    return digest.hexdigest()
+
+
+def _header(path: Path, entry: Drawn, root: Stream) -> bytes:
+    suffix = path.suffix.lower()
+    if suffix == ".safetensors":
+        return SafetensorsFile([entry], root).header()
+    if suffix != ".npy":
+        raise ValueError(f"the output's name must end in .npy or .safetensors, got {path}.")
+    if entry.dtype.name == "bfloat16":
+        raise ValueError(
+            "a .npy file cannot hold bfloat16: it would load as raw bytes. "
+            f"Write {path.with_suffix('.safetensors')}, or use float16 or float32."
+        )
+    header = io.BytesIO()
+    fields = {"descr": entry.dtype.str, "fortran_order": False, "shape": entry.shape}
+    np.lib.format.write_array_header_1_0(header, fields)
+    return header.getvalue()
