@@ -1,0 +1,110 @@
+"""How an output is cut into groups, one for each step of a thread.
+
+A run is a row of elements that are consecutive in the stream. A group is the whole Philox blocks
+of a run that make one 16-byte store, or two for 8-byte dtypes, and can hang over the run's ends.
+Groups are numbered in a mixed radix whose digits are the other axes and the place within the run.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from typing import Generic, NamedTuple, TypeVar
+
+from fillox.engine.layout import Axis, Layout
+
+STORE_BYTES = 16
+MAX_DIGITS = 6
+"""Each digit costs every launch four arguments. Further axes are counted through on the host."""
+
+T = TypeVar("T")
+"""An int on the host, and lanes in a kernel."""
+
+
+class Span(NamedTuple, Generic[T]):
+    """Every kernel's first arguments, and all that one needs for a single contiguous run."""
+
+    address: T
+    position: T
+    groups: T
+    run_length: T
+
+
+class Scatter(NamedTuple, Generic[T]):
+    """What a strided kernel takes next. MAX_DIGITS of `Digit` follow."""
+
+    run_stride: T
+    digits: T
+    """How many digits are in use."""
+    run_digit: T
+    """Which digit is the place within the run."""
+    tabled: T
+    """Bit k is set if digit k's step is the address of a table of positions."""
+
+
+class Digit(NamedTuple, Generic[T]):
+    length: T
+    reciprocal: T
+    """(2^64 - 1) // length, since a GPU has no instruction that divides integers."""
+    stride: T
+    step: T
+
+
+class Launch(NamedTuple):
+    strided: bool
+    groups: int
+    arguments: list[int]
+    """Those of the kernel's source follow these."""
+
+
+def count_arguments(strided: bool) -> int:
+    return len(Span._fields) + strided * (len(Scatter._fields) + MAX_DIGITS * len(Digit._fields))
+
+
+def group_size(itemsize: int) -> int:
+    """Elements in a group."""
+    return max(4, STORE_BYTES // itemsize)
+
+
+def launches(layout: Layout, address: int, itemsize: int, tables: int = 0) -> Iterator[Launch]:
+    """One launch, unless the layout has more axes than a kernel has digits.
+
+    `tables` is the device address of the axes' tables, end to end.
+    """
+    axes = []
+    for axis in layout.axes:
+        axes.append(axis if axis.table is None else axis._replace(step=tables))
+        tables += 0 if axis.table is None else axis.table.nbytes
+    run = axes.pop() if layout.axes[-1].step == 1 else Axis(1, itemsize, 1)
+    axes.sort(key=lambda axis: -axis.length)
+    inner, outer = axes[: MAX_DIGITS - 1], axes[MAX_DIGITS - 1 :]
+    for index in product(*(range(axis.length) for axis in outer)):
+        start, position = address + layout.offset, layout.position
+        for i, axis in zip(index, outer, strict=True):
+            start += i * axis.stride
+            position += i * axis.step if axis.table is None else int(axis.table[i])
+        yield _launch(start, position, run, inner, itemsize)
+
+
+def _launch(address: int, position: int, run: Axis, axes: list[Axis], itemsize: int) -> Launch:
+    size = group_size(itemsize)
+    # The most by which a run's first group starts before it. The kernel finds the exact number.
+    in_step = all(a.table is None and a.step % 4 == a.stride % STORE_BYTES == 0 for a in axes)
+    lead = position % 4 + address // itemsize % size // 4 * 4 if in_step else size - 1
+    along = Axis(-(-(lead + run.length) // size), 0, 0)
+    groups = math.prod(axis.length for axis in (along, *axes))
+    arguments = list(Span(address, position, groups, run.length))
+    if not axes and run.stride == itemsize:
+        return Launch(False, groups, arguments)
+
+    # Neighbouring threads write neighbouring bytes, however the output is transposed.
+    order = sorted([along, *axes], key=lambda a: abs(size * run.stride if a is along else a.stride))
+    arguments += Scatter(
+        run.stride,
+        digits=len(order),
+        run_digit=[axis is along for axis in order].index(True),
+        tabled=sum(1 << k for k, axis in enumerate(order) if axis.table is not None),
+    )
+    for axis in order:
+        arguments += Digit(axis.length, ((1 << 64) - 1) // axis.length, axis.stride, axis.step)
+    unused = [0] * (count_arguments(True) - len(arguments))
+    return Launch(True, groups, [x % (1 << 64) for x in arguments] + unused)
