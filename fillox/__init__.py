@@ -5,12 +5,18 @@ from fillox.engine.distributions.base import Distribution, Rule
 from fillox.engine.distributions.bernoulli import Bernoulli
 from fillox.engine.distributions.bits import Bits
 from fillox.engine.distributions.constant import Constant
+from fillox.engine.distributions.diagonal import Diagonal
 from fillox.engine.distributions.exponential import Exponential
 from fillox.engine.distributions.integers import Integers
 from fillox.engine.distributions.log_normal import LogNormal
+from fillox.engine.distributions.masked_normal import MaskedNormal
 from fillox.engine.distributions.normal import Normal
+from fillox.engine.distributions.orthogonal import Orthogonal
+from fillox.engine.distributions.sparse import Sparse
+from fillox.engine.distributions.tent import Tent
 from fillox.engine.distributions.truncated_normal import TruncatedNormal
 from fillox.engine.distributions.uniform import Uniform
+from fillox.engine.distributions.unit_sum import UnitSum
 from fillox.engine.stream import Stream, random_seed
 from fillox.schemes.fans import fans
 from fillox.schemes.gains import gain
@@ -24,6 +30,16 @@ from fillox.schemes.presets import (
     xavier_normal,
     xavier_uniform,
 )
+from fillox.schemes.structured import (
+    bilinear,
+    delta_orthogonal,
+    dirac,
+    identity,
+    orthogonal,
+    positive_unit_ball,
+    sparse,
+    sparse_gaussian,
+)
 from fillox.schemes.variance_scaling import VarianceScaling
 
 __version__ = "1.0.0"
@@ -33,26 +49,40 @@ __all__ = [
     "Bernoulli",
     "Bits",
     "Constant",
+    "Diagonal",
     "Distribution",
     "Exponential",
     "Integers",
     "LogNormal",
+    "MaskedNormal",
     "Normal",
+    "Orthogonal",
     "Rule",
+    "Sparse",
     "Stream",
+    "Tent",
     "TruncatedNormal",
     "Uniform",
+    "UnitSum",
     "VarianceScaling",
     "bias_uniform",
+    "bilinear",
+    "delta_orthogonal",
+    "dirac",
     "fans",
     "fill",
     "gain",
+    "identity",
     "kaiming_normal",
     "kaiming_uniform",
     "lecun_normal",
     "lecun_uniform",
+    "orthogonal",
+    "positive_unit_ball",
     "random_seed",
     "sample",
+    "sparse",
+    "sparse_gaussian",
     "xavier_normal",
     "xavier_uniform",
 ]

@@ -1,0 +1,99 @@
+"""Haar-distributed orthogonal matrices."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from fillox.engine.checks import real
+from fillox.engine.cpu.householder import orthonormalise
+from fillox.engine.distributions.axes import Group, as_group, partition, sizes
+from fillox.engine.distributions.base import Distribution, Writer
+from fillox.engine.distributions.normal import Normal
+from fillox.engine.distributions.slabs import (
+    SLAB,
+    SharedWork,
+    centres,
+    draw,
+    flat_index,
+    replaced,
+    slabs,
+    store,
+    working_dtype,
+    write_zeros,
+)
+from fillox.engine.dtypes import Array, DType, float_format, require_within
+from fillox.engine.part import Part, Shape
+from fillox.engine.stream import Stream
+
+_LARGEST_ENTRY = 1 + Fraction(1, 1 << 30)
+"""Rounding can take an entry a little past 1."""
+
+
+@dataclass(frozen=True, repr=False)
+class Orthogonal(Distribution):
+    """`gain` times a random matrix whose rows or columns, whichever are fewer, are orthonormal.
+
+    It is what `orthogonal` and `delta_orthogonal` resolve to. Rows run over `row_axes`, and
+    `batch_axes` stack independent matrices. All is zero away from size // 2 along `centred_axes`.
+    Columns run over the other axes.
+    """
+
+    gain: float = 1.0
+    row_axes: Group = (0,)
+    batch_axes: Group = ()
+    centred_axes: Group = ()
+
+    def __post_init__(self) -> None:
+        self._set(gain=real("gain", self.gain), row_axes=as_group("row_axes", self.row_axes))
+        self._set(batch_axes=as_group("batch_axes", self.batch_axes))
+        self._set(centred_axes=as_group("centred_axes", self.centred_axes))
+
+    def _axes(self, shape: Shape) -> list[Group]:
+        return partition(self, shape, self.row_axes, self.batch_axes, self.centred_axes)
+
+    def _check(self, shape: Shape, dtype: DType) -> None:
+        self._axes(shape)
+        float_format(dtype, self)
+        require_within(dtype, self, Fraction(self.gain) * _LARGEST_ENTRY)
+
+    def _writer(self, shape: Shape, dtype: DType, stream: Stream, threads: int | None) -> Writer:
+        rows, batch, centred, columns = self._axes(shape)
+        count, height, width = (math.prod(sizes(shape, axes)) for axes in (batch, rows, columns))
+        short, long = sorted((height, width))
+        order = batch + centred + rows + columns
+
+        def compute(part: Part) -> tuple[Array]:
+            chosen = flat_index(part, batch).ravel(), range(short), range(long)
+            source = Part((count, short, long), chosen, (True,) * 3)
+            normals = draw(Normal(), working_dtype(dtype), stream, threads, source)
+            stack = orthonormalise(normals, self.gain, height < width, threads)
+            return (stack.reshape(sizes(part.shape, order)).transpose(np.argsort(order)),)
+
+        matrices = SharedWork(rows + columns, compute)
+
+        def write(out: Array, part: Part) -> None:
+            if centred:
+                write_zeros(out, part, threads)
+            for slab, stacked in slabs(out, part, batch, SLAB // (height * width)):
+                for view, piece in centres(slab, stacked, centred):
+                    (stack,) = matrices(piece)
+                    local = {axis: range(stack.shape[axis]) for axis in batch + centred}
+                    _gather(view, stack, replaced(piece, local))
+
+        return write
+
+
+def _gather(out: Array, source: Array, part: Part) -> None:
+    """Copy the elements at the part's selections, with no large temporary."""
+    ranges = [s for s in part.selections if isinstance(s, range)]
+    if len(ranges) == source.ndim:
+        store(out, source[tuple(slice(s[0], None, s.step) for s in ranges)][_corner(out.shape)])
+        return
+    for view, piece in slabs(out, part, tuple(range(source.ndim)), SLAB):
+        store(view, source[np.ix_(*piece.selections)])
+
+
+def _corner(shape: Shape) -> tuple[slice, ...]:
+    return tuple(map(slice, shape))
