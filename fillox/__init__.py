@@ -18,6 +18,7 @@ from fillox.engine.distributions.truncated_normal import TruncatedNormal
 from fillox.engine.distributions.uniform import Uniform
 from fillox.engine.distributions.unit_sum import UnitSum
 from fillox.engine.stream import Stream, random_seed
+from fillox.schemes import compat
 from fillox.schemes.fans import fans
 from fillox.schemes.gains import gain
 from fillox.schemes.layouts import Axes
@@ -67,6 +68,7 @@ __all__ = [
     "VarianceScaling",
     "bias_uniform",
     "bilinear",
+    "compat",
     "delta_orthogonal",
     "dirac",
     "fans",

@@ -1,0 +1,42 @@
+"""What several frameworks' modules need."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from fillox.engine.checks import Value, real
+from fillox.engine.distributions.base import Distribution
+from fillox.engine.distributions.constant import Constant
+from fillox.engine.distributions.uniform import Uniform
+from fillox.engine.part import Shape, as_shape
+
+
+class FrameworkRule(Value, ABC):
+    """A rule that reads a shape in its framework's own way. Its `repr` is the call that made it."""
+
+    def __repr__(self) -> str:
+        return f"compat.{type(self).__module__.rpartition('.')[2]}.{super().__repr__()}"
+
+    def resolve(self, shape: Shape) -> Distribution:
+        """The distribution of each element of a whole tensor of this shape."""
+        shape = as_shape(shape)
+        return Constant(0) if 0 in shape else self._distribution(shape)
+
+    @abstractmethod
+    def _distribution(self, shape: Shape) -> Distribution: ...
+
+
+def flag(argument: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{argument} must be True or False, got {value!r}.")
+    return bool(value)
+
+
+def uniform_between(**bounds: object) -> Uniform:
+    """Uniform, with errors that use the framework's names for its two bounds."""
+    (lower, low), (upper, high) = ((name, real(name, value)) for name, value in bounds.items())
+    if low > high:
+        raise ValueError(
+            f"{lower} must not exceed {upper}, got {lower}={low} and {upper}={high}. Swap them."
+        )
+    return Uniform(low, high)

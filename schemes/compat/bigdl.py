@@ -1,0 +1,120 @@
+"""BigDL's initialisation methods. `format` is its VariableFormat, in lower case."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fillox.engine.checks import non_negative, one_of
+from fillox.engine.distributions.axes import Group, sizes
+from fillox.engine.distributions.base import Distribution
+from fillox.engine.distributions.normal import Normal
+from fillox.engine.distributions.uniform import Uniform
+from fillox.engine.part import Shape
+from fillox.schemes.compat._shared import FrameworkRule, flag, uniform_between
+from fillox.schemes.presets import bias_uniform
+from fillox.schemes.variance_scaling import VarianceScaling
+
+__all__ = ["cmul", "msra", "random_normal", "random_uniform", "xavier"]
+
+
+class _Format(NamedTuple):
+    """Each fan is the product of its own axes and of the kernel's."""
+
+    in_axes: Group
+    out_axes: Group
+    kernel_from: int | None = None
+
+    @property
+    def least_rank(self) -> int:
+        return max(self.in_axes + self.out_axes, default=-1) + 1
+
+
+_FORMATS = {
+    "default": _Format((), (), 0),
+    "one_d": _Format((0,), ()),
+    "in_out": _Format((0,), (1,)),
+    "out_in": _Format((1,), (0,)),
+    "in_out_kw_kh": _Format((0,), (1,), 2),
+    "out_in_kw_kh": _Format((1,), (0,), 2),
+    "out_in_kt_kh_kw": _Format((1,), (0,), 2),
+    "gp_out_in_kw_kh": _Format((0, 2), (0, 1), 3),
+    "gp_in_out_kw_kh": _Format((0, 1), (0, 2), 3),
+}
+
+
+class _Formatted(FrameworkRule):
+    format: str
+
+    def __post_init__(self) -> None:
+        one_of("format", self.format, _FORMATS)
+
+    def _fans(self, shape: Shape) -> tuple[int, int]:
+        in_axes, out_axes, kernel_from = chosen = _FORMATS[self.format]
+        if len(shape) < chosen.least_rank:
+            raise ValueError(
+                f"{self!r} needs a shape of rank {chosen.least_rank} or more, got {shape}. "
+                "Pass the format that the weight has."
+            )
+        taps = 1 if kernel_from is None else math.prod(shape[kernel_from:])
+        return math.prod(sizes(shape, in_axes)) * taps, math.prod(sizes(shape, out_axes)) * taps
+
+
+@dataclass(frozen=True, repr=False)
+class random_uniform(_Formatted):
+    """Uniform on [lower, upper), or with no bounds within 1 / sqrt(fan_in)."""
+
+    lower: float | None = None
+    upper: float | None = None
+    format: str = "default"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.lower is None) != (self.upper is None):
+            raise ValueError(
+                f"random_uniform needs both lower and upper, or neither, got lower={self.lower} "
+                f"and upper={self.upper}."
+            )
+        if self.lower is not None:
+            bounded = uniform_between(lower=self.lower, upper=self.upper)
+            self._set(lower=bounded.low, upper=bounded.high)
+
+    def _distribution(self, shape: Shape) -> Distribution:
+        if self.lower is None or self.upper is None:
+            return bias_uniform(self._fans(shape)[0])
+        return Uniform(self.lower, self.upper)
+
+
+def cmul() -> random_uniform:
+    """Uniform within 1 / sqrt(number of elements): the weight of CMul, a scale layer."""
+    return random_uniform()
+
+
+def random_normal(mean: float, stdv: float) -> Normal:
+    """Normal with this mean and standard deviation."""
+    return Normal(mean, non_negative("stdv", stdv))
+
+
+@dataclass(frozen=True, repr=False)
+class xavier(_Formatted):
+    """Uniform within sqrt(6 / (fan_in + fan_out))."""
+
+    format: str = "default"
+
+    def _distribution(self, shape: Shape) -> Distribution:
+        return VarianceScaling(1.0, "fan_avg", "uniform", fans=self._fans(shape)).resolve(shape)
+
+
+@dataclass(frozen=True, repr=False)
+class msra(_Formatted):
+    """Normal with std sqrt(2 / n). n is the mean of the fans, not rounded down, or else fan_out."""
+
+    variance_norm_average: bool = True
+    format: str = "default"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set(variance_norm_average=flag("variance_norm_average", self.variance_norm_average))
+
+    def _distribution(self, shape: Shape) -> Distribution:
+        mode = "fan_avg" if self.variance_norm_average else "fan_out"
+        return VarianceScaling(2.0, mode, "normal", fans=self._fans(shape)).resolve(shape)

@@ -1,0 +1,97 @@
+"""Caffe's fillers, which are also those of CudaLearn, its C# port."""
+
+import math
+from dataclasses import dataclass
+
+from fillox.engine.checks import integer, non_negative, one_of, real
+from fillox.engine.distributions.base import Distribution
+from fillox.engine.distributions.constant import Constant
+from fillox.engine.distributions.normal import Normal
+from fillox.engine.distributions.uniform import Uniform
+from fillox.engine.part import Shape
+from fillox.schemes import structured
+from fillox.schemes.compat._shared import FrameworkRule, uniform_between
+from fillox.schemes.variance_scaling import VarianceScaling
+
+__all__ = ["bilinear", "constant", "gaussian", "msra", "positive_unitball", "uniform", "xavier"]
+
+_MODES = {"fan_in": "fan_in", "fan_out": "fan_out", "average": "fan_avg"}
+
+
+def constant(value: float = 0) -> Constant:
+    """`value` everywhere."""
+    return Constant(value)
+
+
+def uniform(min: float = 0, max: float = 1) -> Uniform:
+    """Uniform on [min, max)."""
+    return uniform_between(min=min, max=max)
+
+
+def _outputs(rule: FrameworkRule, shape: Shape) -> int:
+    if not shape:
+        raise ValueError(f"{rule!r} needs a shape of rank 1 or more, got (). Use shape (1,).")
+    return shape[0]
+
+
+@dataclass(frozen=True, repr=False)
+class gaussian(FrameworkRule):
+    """Normal. If `sparse` is not -1, each value is kept with probability sparse / shape[0]."""
+
+    mean: float = 0
+    std: float = 1
+    sparse: int = -1
+
+    def __post_init__(self) -> None:
+        self._set(mean=real("mean", self.mean), std=non_negative("std", self.std))
+        self._set(sparse=integer("sparse", self.sparse, least=-1))
+
+    def _distribution(self, shape: Shape) -> Distribution:
+        if self.sparse < 0:
+            return Normal(self.mean, self.std)
+        if self.sparse > _outputs(self, shape):
+            raise ValueError(
+                f"{self!r} needs sparse to be at most shape[0], got shape {shape}. "
+                "It is how many weights of each input are kept, on average."
+            )
+        return structured.sparse_gaussian(self.sparse / shape[0], self.mean, self.std)
+
+
+def positive_unitball() -> structured.positive_unit_ball:
+    """Uniform values, with each slice along axis 0 divided by its sum."""
+    return structured.positive_unit_ball()
+
+
+@dataclass(frozen=True, repr=False)
+class _Scaled(FrameworkRule):
+    variance_norm: str = "fan_in"
+
+    def __post_init__(self) -> None:
+        one_of("variance_norm", self.variance_norm, _MODES)
+
+    def _scaled(self, scale: float, distribution: str, shape: Shape) -> Distribution:
+        count = math.prod(shape)
+        fans = count // _outputs(self, shape), count // math.prod(shape[1:2])
+        mode = _MODES[self.variance_norm]
+        return VarianceScaling(scale, mode, distribution, fans=fans).resolve(shape)
+
+
+@dataclass(frozen=True, repr=False)
+class xavier(_Scaled):
+    """Uniform within sqrt(3 / n), for `variance_norm` "fan_in", "fan_out" or "average"."""
+
+    def _distribution(self, shape: Shape) -> Distribution:
+        return self._scaled(1.0, "uniform", shape)
+
+
+@dataclass(frozen=True, repr=False)
+class msra(_Scaled):
+    """Normal with std sqrt(2 / n), for `variance_norm` "fan_in", "fan_out" or "average"."""
+
+    def _distribution(self, shape: Shape) -> Distribution:
+        return self._scaled(2.0, "normal", shape)
+
+
+def bilinear() -> structured.bilinear:
+    """The square kernel that upsamples by bilinear interpolation, in every pair of channels."""
+    return structured.bilinear()

@@ -1,0 +1,44 @@
+"""flodl's initialisers, which are given their fans and so suit any shape."""
+
+from fillox.engine.distributions.uniform import Uniform
+from fillox.schemes.fans import as_fan
+from fillox.schemes.gains import squared_leaky_gain
+from fillox.schemes.presets import bias_uniform
+from fillox.schemes.variance_scaling import VarianceScaling
+
+__all__ = ["kaiming_normal", "kaiming_uniform", "uniform_bias", "xavier_normal", "xavier_uniform"]
+
+
+def _kaiming(distribution: str, fan_in: int, a: float) -> VarianceScaling:
+    fan = as_fan("fan_in", fan_in)
+    return VarianceScaling(squared_leaky_gain("a", a), "fan_in", distribution, fans=(fan, fan))
+
+
+def _xavier(distribution: str, fan_in: int, fan_out: int) -> VarianceScaling:
+    fans = as_fan("fan_in", fan_in), as_fan("fan_out", fan_out)
+    return VarianceScaling(1.0, "fan_avg", distribution, fans=fans)
+
+
+def kaiming_uniform(fan_in: int, a: float) -> VarianceScaling:
+    """Uniform within sqrt(6 / ((1 + a^2) fan_in)), which is 1 / sqrt(fan_in) if a is sqrt(5)."""
+    return _kaiming("uniform", fan_in, a)
+
+
+def kaiming_normal(fan_in: int, a: float) -> VarianceScaling:
+    """Normal with std sqrt(2 / ((1 + a^2) fan_in))."""
+    return _kaiming("normal", fan_in, a)
+
+
+def xavier_uniform(fan_in: int, fan_out: int) -> VarianceScaling:
+    """Uniform within sqrt(6 / (fan_in + fan_out))."""
+    return _xavier("uniform", fan_in, fan_out)
+
+
+def xavier_normal(fan_in: int, fan_out: int) -> VarianceScaling:
+    """Normal with std sqrt(2 / (fan_in + fan_out))."""
+    return _xavier("normal", fan_in, fan_out)
+
+
+def uniform_bias(fan_in: int) -> Uniform:
+    """Uniform within 1 / sqrt(fan_in). The fan is the weight's."""
+    return bias_uniform(fan_in)
