@@ -1,0 +1,83 @@
+"""Lazy Dask arrays whose values do not depend on their chunks."""
+
+import math
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+
+from fillox.engine.distributions.base import Rule
+from fillox.engine.dtypes import Array, DType, as_dtype
+from fillox.engine.part import Shape, as_shape, select
+from fillox.engine.stream import Seed, Stream, as_stream
+from fillox.engine.tensor import Tensor, resolve
+
+try:
+    import dask.array as da
+    from dask import config
+    from dask.array.core import normalize_chunks
+    from dask.utils import parse_bytes
+except ImportError as error:
+    raise ImportError("fillox.dask needs Dask: pip install 'fillox[dask]'") from error
+
+__all__ = ["sample"]
+
+
+@dataclass(frozen=True)
+class _Source:
+    """Looks to Dask like an array in storage. Reading a part generates it."""
+
+    tensor: Tensor
+    stream: Stream
+
+    @property
+    def shape(self) -> Shape:
+        return self.tensor.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> DType:
+        return self.tensor.dtype
+
+    def __getitem__(self, index: Any) -> Array:
+        part = select(self.shape, index)
+        out = np.empty(part.shape, self.dtype)
+        # Dask already runs a task on each core.
+        self.tensor.writer(self.stream, threads=1)(out, part)
+        return out
+
+
+def sample(
+    shape: Any, rule: Rule, *, seed: Seed, name: str = "", dtype: Any = None, chunks: Any = "auto"
+) -> da.Array:
+    """A lazy Dask array equal to `fillox.sample`, under any chunking and scheduler.
+
+    `chunks` is as in `dask.array.from_array`. The other arguments are those of `fillox.sample`,
+    and are checked now. Equal arguments give equal task names, in any process.
+    """
+    tensor = resolve(rule, as_shape(shape), None if dtype is None else as_dtype(dtype))
+    limit = _auto_chunk_bytes(tensor) if isinstance(chunks, str) and chunks == "auto" else None
+    chunks = normalize_chunks(chunks, tensor.shape, limit, tensor.dtype)  # type: ignore[no-untyped-call]
+    source = _Source(tensor, as_stream(seed, name))
+    token = sha256(repr((source, chunks)).encode()).hexdigest()[:32]
+    array: da.Array = da.from_array(  # type: ignore[no-untyped-call]
+        source,
+        chunks,
+        name=f"fillox-sample-{token}",
+        fancy=False,
+        meta=np.empty((0,) * source.ndim, tensor.dtype),
+        inline_array=True,
+    )
+    return array
+
+
+def _auto_chunk_bytes(tensor: Tensor) -> int:
+    """Dask takes a second for each million chunks along an axis, so a very long one gets fewer."""
+    usual = parse_bytes(config.get("array.chunk-size"))
+    if max(tensor.shape, default=0) <= 1 << 30:
+        return usual
+    return max(usual, math.prod(tensor.shape) * tensor.dtype.itemsize >> 20)

@@ -1,0 +1,63 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+import torch
+
+import fillox as fx
+import fillox.jax
+from tests.fillox.cli.running import ENVIRONMENT
+
+
+def assert_same(found, expected):
+    assert isinstance(found, jax.Array)
+    np.testing.assert_array_equal(np.asarray(found), expected, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [None, jax.numpy.bfloat16])
+@pytest.mark.parametrize("shape", [(), (0, 3), (5, 7)])
+def test_it_equals_sample(shape, dtype):
+    arguments = {"seed": 1, "name": "w", "dtype": dtype}
+    assert_same(
+        fillox.jax.sample(shape, fx.Normal(), **arguments),
+        fx.sample(shape, fx.Normal(), **arguments),
+    )
+
+
+def test_64_bit_dtypes_are_never_narrowed_silently():
+    rule = fx.Integers(0, 100)
+    assert_same(fillox.jax.sample(9, rule, seed=0), fx.sample(9, rule, seed=0).astype(np.int32))
+    with pytest.raises(ValueError, match="jax_enable_x64"):
+        fillox.jax.sample(9, fx.Normal(), seed=0, dtype="float64")
+    with pytest.raises(ValueError, match="overflows dtype int32"):
+        fillox.jax.sample(9, fx.Integers(0, 2**40), seed=0)
+    with jax.enable_x64():
+        assert_same(fillox.jax.sample(9, rule, seed=0), fx.sample(9, rule, seed=0))
+
+
+def test_a_bare_partition_spec_is_refused_with_the_remedy():
+    with pytest.raises(TypeError, match="NamedSharding"):
+        fillox.jax.sample(4, fx.Normal(), seed=0, sharding=jax.sharding.PartitionSpec("x"))
+
+
+def test_each_shard_is_generated_alone_on_eight_devices():
+    # JAX fixes its devices when first used, so this takes a process of its own.
+    script = Path(__file__).with_name("jax_on_eight_devices.py")
+    environment = ENVIRONMENT | {"JAX_NUM_CPU_DEVICES": "8", "JAX_PLATFORMS": "cpu"}
+    subprocess.run([sys.executable, "-P", script], env=environment, check=True)
+
+
+def test_a_jax_and_a_torch_model_start_from_the_same_weights():
+    sizes, rule = {"0.weight": (16, 8), "2.weight": (4, 16)}, fx.kaiming_normal()
+    layers = torch.nn.Linear(8, 16, bias=False), torch.nn.ReLU(), torch.nn.Linear(16, 4, bias=False)
+    model = torch.nn.Sequential(*layers)
+    weights = {name: fillox.jax.sample(sizes[name], rule, seed=5, name=name) for name in sizes}
+    for name, parameter in model.named_parameters():
+        fx.fill(parameter, rule, seed=5, name=name)
+        assert_same(weights[name], parameter.detach().numpy())
+    x = fx.sample((3, 8), fx.Normal(), seed=6)
+    by_jax = jax.nn.relu(x @ weights["0.weight"].T) @ weights["2.weight"].T
+    np.testing.assert_allclose(by_jax, model(torch.from_numpy(x)).detach(), atol=1e-5)
