@@ -58,7 +58,7 @@ def checkpoint(
     if out_dir is None and not dry_run:
         raise click.UsageError("Missing argument 'OUT_DIR'.")
     root, entries = read_spec(spec, dtype)
-    files = {}
+    files: dict[str, bytes] = {}
     if seed is not None:
         root = Stream(seed, root.rounds)
     if out_dir is None or dry_run:

@@ -49,5 +49,10 @@ class OneLineErrors(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _as_refusals():
-            return super().invoke(ctx)
+        # Job schedulers stop a run with SIGTERM. An exit tidies up, as Ctrl-C does.
+        previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        try:
+            with _as_refusals():
+                return super().invoke(ctx)
+        finally:
+            signal.signal(signal.SIGTERM, previous)

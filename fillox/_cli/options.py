@@ -16,7 +16,8 @@ def parsed(flag: str, parse: Callable[[str], object], **settings: Any) -> Callab
         with within(flag):
             return None if text is None else parse(text)
 
-    return click.option(flag, callback=convert, **({"metavar": flag[2:].upper()} | settings))
+    settings.setdefault("metavar", flag[2:].upper())
+    return click.option(flag, callback=convert, **settings)
 
 
 seed = parsed("--seed", parse_seed, required=True, help="An int from 0 to 2**128 - 1.")

@@ -18,6 +18,7 @@ from fillox.engine.stream import Stream
 from fillox.engine.tensor import resolve
 
 MAX_SPEC_BYTES = 4 << 20
+MAX_LINE_LENGTH = 2000
 MAX_DOTS = 32
 """In one line. tomllib takes quadratic time and memory in the parts of a dotted key."""
 
@@ -46,12 +47,14 @@ def read_spec(path: Path, dtype: DType | None = None) -> Spec:
 
 def _load(text: str) -> dict[str, Any]:
     for number, line in enumerate(text.split("\n"), 1):
-        if line.count(".") > MAX_DOTS and len(_DOT.findall(line)) > MAX_DOTS:
+        if len(line) > MAX_LINE_LENGTH:
+            raise ValueError(f"line {number} is over the limit of {MAX_LINE_LENGTH} characters.")
+        if len(_DOT.findall(line)) > MAX_DOTS:
             raise ValueError(f"line {number} has more dots than the limit of {MAX_DOTS}. Split it.")
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"it is not valid TOML: {str(error)[-300:]}.") from None
+        raise ValueError(f"it is not valid TOML: {error}.") from None
 
 
 def _flatten(tables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -3,12 +3,10 @@
 import ast
 import inspect
 import math
-import pkgutil
 import re
 import warnings
 from collections.abc import Callable
 from functools import cache, lru_cache
-from importlib import import_module
 from typing import Any
 
 import fillox
@@ -28,12 +26,9 @@ _WORDS = {"true": True, "false": False, "none": None}
 def vocabulary() -> dict[str, Callable[..., Any]]:
     """All that text can call: the public rules, and helpers of theirs such as `Axes`."""
     found = {name: getattr(fillox, name) for name in fillox.__all__}
-    schemes = import_module("fillox.schemes")
-    for info in pkgutil.walk_packages(schemes.__path__, "fillox.schemes."):
-        package, _, framework = info.name.rpartition(".")
-        if package == "fillox.schemes.compat" and not framework.startswith("_"):
-            module = import_module(info.name)
-            found |= {f"{framework}.{name}": getattr(module, name) for name in module.__all__}
+    for framework in fillox.compat.__all__:
+        module = getattr(fillox.compat, framework)
+        found |= {f"{framework}.{name}": getattr(module, name) for name in module.__all__}
     return {
         name: maker
         for name, maker in found.items()
@@ -67,29 +62,32 @@ def _parse(text: str) -> Rule:
 
 
 def _call(node: ast.Call) -> Any:
-    name = _look_up(_MODULE_PREFIX.sub("", ast.unparse(node.func)))
-    maker, arguments = vocabulary()[name], [_value(argument) for argument in node.args]
+    names = _look_up(_MODULE_PREFIX.sub("", ast.unparse(node.func)))
+    arguments = [_value(argument) for argument in node.args]
     keywords = {(given.arg or "**").lower(): _value(given.value) for given in node.keywords}
     if len(keywords) < len(node.keywords):
-        raise ValueError(f"{name} is given an argument twice. Keep one.")
-    signature = inspect.signature(maker)
-    try:
-        signature.bind(*arguments, **keywords)
-    except TypeError as error:
-        takes = ", ".join(signature.parameters) or "no arguments"
-        raise TypeError(f"{name}: {error}. It takes {takes}.") from None
-    return maker(*arguments, **keywords)
+        raise ValueError(f"{names[0]} is given an argument twice. Keep one.")
+    faults = []
+    for name in names:
+        signature = inspect.signature(maker := vocabulary()[name])
+        try:
+            signature.bind(*arguments, **keywords)
+        except TypeError as error:
+            takes = ", ".join(signature.parameters) or "no arguments"
+            faults.append(f"{name}: {error}. It takes {takes}.")
+        else:
+            return maker(*arguments, **keywords)
+    raise TypeError(faults[0])
 
 
-def _look_up(typed: str) -> str:
-    if typed in vocabulary():
-        return typed
-    names = {name.lower().replace("_", ""): name for name in vocabulary()}
-    try:
-        return names[typed.lower().replace("_", "")]
-    except KeyError:
+def _look_up(typed: str) -> list[str]:
+    """What a name may mean, likeliest first. `sparse` and `Sparse` differ only in case."""
+    plain = typed.lower().replace("_", "")
+    names = [name for name in vocabulary() if name.lower().replace("_", "") == plain]
+    if not names:
         choices = [name for name in vocabulary() if ("." in name) == ("." in typed)]
-        raise unknown("rule", typed, choices) from None
+        raise unknown("rule", typed, choices)
+    return sorted(names, key=lambda name: (name != typed, not name.islower()))
 
 
 def _value(node: ast.expr) -> Any:
