@@ -67,6 +67,10 @@ class Target:
         """The uint64 with these two uint32 halves."""
         return (high.resize(U64) << 32) | low.resize(U64)
 
+    def shift_out(self, x: Lanes, amount: Lanes) -> Lanes:
+        """x << amount for a uint32, where an amount of 32 leaves 0."""
+        return select(amount < 32, x << amount, 0)
+
     def any(self, condition: Lanes) -> ir.Value:
         """A scalar that is true if the condition holds in some lane."""
         return condition.value

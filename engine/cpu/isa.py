@@ -1,6 +1,6 @@
 """All that is specific to one instruction set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from llvmlite import binding
@@ -10,14 +10,20 @@ from numba.core.registry import cpu_target
 @dataclass(frozen=True)
 class InstructionSet:
     name: str
-    lanes: int
+    lanes: int = 4
     """How many uint32 fill one register."""
-    registers: int
-    """How many registers of blocks are in flight: enough to hide latency, too few to spill."""
-    even_odd_multiply: bool = False
-    """Whether a 32 by 32 to 64-bit multiply reads every other lane, as on x86."""
-    pinned_shuffle: str = ""
-    """Assembly that gathers the odd lanes of two registers, where LLVM would use several."""
+    registers: int = 1
+    """How many registers of blocks are in flight, a power of two.
+
+    Four hide the latency of the multiplies and the square root, which is worth some spills.
+    """
+    wide_multiply: str = ""
+    """Assembly for the high ($0) and low ($1) halves of $2 * $3, if LLVM's own is slow.
+
+    The high halves come out with the middle two of every four lanes swapped.
+    """
+    shift_out: str = ""
+    """Assembly for $0 = $1 << $2 that gives 0 for a shift of 32, which LLVM leaves undefined."""
     converts_to_half: bool = False
     streams: bool = False
     """Whether non-temporal stores are used."""
@@ -25,39 +31,36 @@ class InstructionSet:
     """The register that can make a thread flush subnormals to zero."""
 
 
+PORTABLE = InstructionSet("portable")
+NEON = InstructionSet("neon", registers=4, converts_to_half=True, float_control="fpcr")
+SSE2 = InstructionSet("sse2", streams=True, float_control="mxcsr")
+AVX2 = replace(
+    SSE2,
+    name="avx2",
+    lanes=8,
+    registers=4,
+    # Left to itself LLVM spends more shuffles, and twice the registers on the multipliers.
+    wide_multiply="""
+        vpsrlq $$32, $2, $0
+        vpmuludq $3, $2, $1
+        vpmuludq $3, $0, $0
+        vshufps $$0xdd, $0, $1, $0
+        vpmulld $3, $2, $1
+    """,
+    shift_out="vpsllvd $2, $1, $0",
+)
+AVX512 = replace(AVX2, name="avx512", lanes=16)
+
+
 @cache
 def instruction_set() -> InstructionSet:
     """That of the CPU which Numba compiles for; NUMBA_CPU_FEATURES changes it."""
     triple, _, flags = cpu_target.target_context.codegen().magic_tuple()
-    features = {flag[1:] for flag in flags.split(",") if flag.startswith("+")}
-    return describe(triple.partition("-")[0], features)
-
-
-def describe(architecture: str, features: set[str]) -> InstructionSet:
-    if architecture in ("aarch64", "arm64"):
-        return InstructionSet(
-            "neon", lanes=4, registers=4, converts_to_half=True, float_control="fpcr"
-        )
+    architecture, features = triple.partition("-")[0], flags.split(",")
     if architecture != "x86_64":
-        return InstructionSet("portable", lanes=4, registers=1)
-    if "avx2" not in features:
-        return InstructionSet(
-            "sse2",
-            lanes=4,
-            registers=1,
-            even_odd_multiply=True,
-            streams=True,
-            float_control="mxcsr",
-        )
+        return NEON if architecture in ("aarch64", "arm64") else PORTABLE
     binding.initialize_native_asmparser()
-    wide = "avx512f" in features
-    return InstructionSet(
-        "avx512" if wide else "avx2",
-        lanes=16 if wide else 8,
-        registers=2,
-        even_odd_multiply=True,
-        pinned_shuffle="vshufps $$0xdd, $2, $1, $0",
-        converts_to_half="f16c" in features,
-        streams=True,
-        float_control="mxcsr",
-    )
+    # Numba's NUMBA_ENABLE_AVX=0 removes "avx", which the later extensions need.
+    if "+avx2" not in features or "-avx" in features:
+        return SSE2
+    return replace(AVX512 if "+avx512f" in features else AVX2, converts_to_half="+f16c" in features)

@@ -1,6 +1,7 @@
 """Lanes as LLVM vectors of several registers, one Philox block in each lane."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 from llvmlite import ir
 
@@ -26,13 +27,13 @@ class VectorTarget(Target):
         return self.builder.shuffle_vector(x, y, ir.VectorType(U32, len(picks))(list(picks)))
 
     def concatenate(self, parts: Sequence[ir.Value]) -> ir.Value:
-        """Equal vectors, end to end."""
-        count = len(parts) * parts[0].type.count
+        """Equal vectors, a power of two of them, end to end."""
         while len(parts) > 1:
             picks = range(2 * parts[0].type.count)
-            pairs = zip(parts[::2], [*parts[1::2], parts[-1]], strict=False)
-            parts = [self.shuffle(x, y, picks) for x, y in pairs]
-        return self.shuffle(parts[0], parts[0], range(count))
+            parts = [
+                self.shuffle(x, y, picks) for x, y in zip(parts[::2], parts[1::2], strict=True)
+            ]
+        return parts[0]
 
     def split(self, x: ir.Value, count: int) -> list[ir.Value]:
         """Consecutive vectors of `count` elements."""
@@ -56,31 +57,38 @@ class VectorTarget(Target):
         return Lanes(self, kind, emit(*(self.ordered(x, order) for x in operands)), order)
 
     def any(self, condition: Lanes) -> ir.Value:
-        mask = self.builder.bitcast(condition.value, ir.IntType(self.lanes))
+        folded = reduce(self.builder.or_, self.split(condition.value, self.isa.lanes))
+        mask = self.builder.bitcast(folded, ir.IntType(self.isa.lanes))
         return self.builder.icmp_unsigned("!=", mask, mask.type(0))
 
-    def wide_product(self, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
-        if not (x.order and self.isa.even_odd_multiply):
-            return super().wide_product(x, y)
-        # The high halves come out with the middle two of every four lanes swapped, and the low
-        # halves do not. In Philox each meets the other a round later, when their orders agree.
-        swapped = tuple(x.order[i + j] for i in range(0, self.lanes, 4) for j in (0, 2, 1, 3))
-        highs = [self._high_product(part, y) for part in self.split(x.value, self.isa.lanes)]
-        return Lanes(self, U32, self.concatenate(highs), swapped), x * y
+    def shift_out(self, x: Lanes, amount: Lanes) -> Lanes:
+        text, register = self.isa.shift_out, ir.VectorType(U32, self.isa.lanes)
+        signature = ir.FunctionType(register, [register] * 2)
 
-    def _high_product(self, register: ir.Value, factor: Lanes) -> ir.Value:
-        count, builder = self.isa.lanes, self.builder
-        paired = builder.bitcast(register, ir.VectorType(U64, count // 2))
-        pairs, wide = Lanes(self, U64, paired, tuple(range(count // 2))), factor.resize(U64)
-        even, odd = (
-            builder.bitcast((half * wide).value, register.type)
-            for half in (pairs & 0xFFFFFFFF, pairs >> 32)
+        def emit(*values: ir.Value) -> ir.Value:
+            pairs = zip(*(self.split(value, self.isa.lanes) for value in values), strict=True)
+            shifted = [self.builder.asm(signature, text, "=v,v,v", pair, False) for pair in pairs]
+            return self.concatenate(shifted)
+
+        return self.apply(U32, emit, x, amount) if text else super().shift_out(x, amount)
+
+    def wide_product(self, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
+        if not (x.order and self.isa.wide_multiply):
+            return super().wide_product(x, y)
+        factor = self.ordered(y, tuple(range(self.isa.lanes)))
+        signature = ir.FunctionType(ir.LiteralStructType([factor.type] * 2), [factor.type] * 2)
+        # Claiming a side effect keeps the registers in step. LLVM would finish one at a time.
+        products = [
+            self.builder.asm(signature, self.isa.wide_multiply, "=&v,=&v,v,v", [part, factor], True)
+            for part in self.split(x.value, self.isa.lanes)
+        ]
+        high, low = (
+            self.concatenate([self.builder.extract_value(pair, i) for pair in products])
+            for i in (0, 1)
         )
-        if self.isa.pinned_shuffle:
-            signature = ir.FunctionType(register.type, [register.type] * 2)
-            return builder.asm(signature, self.isa.pinned_shuffle, "=v,v,v", [even, odd], False)
-        picks = [i + j for i in range(0, count, 4) for j in (1, 3, count + 1, count + 3)]
-        return self.shuffle(even, odd, picks)
+        # In Philox a high half meets the low half of the round before, whose order is the same.
+        swapped = tuple(x.order[i + j] for i in range(0, self.lanes, 4) for j in (0, 2, 1, 3))
+        return Lanes(self, U32, high, swapped), Lanes(self, U32, low, x.order)
 
     def join(self, high: Lanes, low: Lanes) -> Lanes:
         if not low.order:
@@ -103,14 +111,19 @@ class VectorTarget(Target):
         self, x: ir.Value, y: ir.Value, order: tuple[int, ...]
     ) -> tuple[ir.Value, tuple[int, ...]]:
         """Each lane's uint32 in x, then those in y, with lanes where x86's unpacks leave them."""
-        size = x.type.count // self.lanes
-        in_register, in_64_bits = self.isa.lanes // size, 2 // size
-        lanes = list(range(self.lanes))
-        if in_64_bits and self.isa.even_odd_multiply:
-            lanes.sort(key=lambda i: (i // in_register, i // in_64_bits % 2))
-        sides = (0, x.type.count)
-        picks = [side + i * size + j for i in lanes for side in sides for j in range(size)]
-        return self.shuffle(x, y, picks), tuple(order[i] for i in lanes)
+        size, count = x.type.count // self.lanes, self.isa.lanes
+        in_register, in_64_bits = count // size, 2 // size
+        lanes = list(range(in_register))
+        if in_64_bits:
+            lanes.sort(key=lambda i: i // in_64_bits % 2)
+        picks = [side + i * size + j for i in lanes for side in (0, count) for j in range(size)]
+        registers = [
+            self.shuffle(a, b, half)
+            for a, b in zip(self.split(x, count), self.split(y, count), strict=True)
+            for half in (picks[:count], picks[count:])
+        ]
+        starts = range(0, self.lanes, in_register)
+        return self.concatenate(registers), tuple(order[at + i] for at in starts for i in lanes)
 
     def to_float16(self, x: Lanes) -> Lanes:
         """Rounds to nearest even. LLVM's own conversion crashes on x86 without F16C."""

@@ -25,14 +25,15 @@ def threshold(p: float) -> int:
 
 def masked(planes: Planes, limit: Pair, values: Sequence[Lanes]) -> list[Lanes]:
     """Each value where its M is below the (high, low) limit, and zero elsewhere."""
-    (high, low), majors = limit, planes(MASK_HIGH)
+    high, low = limit
 
     def break_ties() -> list[Lanes]:
         return [
             select((major < high) | (major.equals(high) & (minor < low)), x, 0)
-            for major, minor, x in zip(majors, planes(MASK_LOW), values, strict=True)
+            for major, minor, x in zip(planes(MASK_HIGH), planes(MASK_LOW), values, strict=True)
         ]
 
+    majors = planes(MASK_HIGH)
     usual = [select(major < high, x, 0) for major, x in zip(majors, values, strict=True)]
     return high.target.rarely(any_of(major.equals(high) for major in majors), break_ties, usual)
 

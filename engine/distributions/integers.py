@@ -12,21 +12,28 @@ from fillox.engine.lanes import U32, U64, Lanes, any_of, wide_product
 from fillox.engine.maths.philox import Planes
 from fillox.engine.program import Program
 
+_SELDOM_CARRIES = 1 << 23
 
-def few(planes: Planes, low: Lanes, count: Lanes) -> list[Lanes]:
+
+def some(planes: Planes, low: Lanes, count: Lanes) -> list[Lanes]:
     """low + (W * count >> 64), for fewer than 2^32 values. Plane 1 adds at most a carry."""
     n = count.resize(U32)
+
+    def value(major: Lanes, minor: Lanes) -> Lanes:
+        whole, rest = wide_product(major, n)
+        carry = rest + wide_product(minor, n)[0] < rest
+        return (whole + carry.resize(U32)).resize(U64) + low
+
+    return list(map(value, planes(0), planes(1)))
+
+
+def few(planes: Planes, low: Lanes, count: Lanes) -> list[Lanes]:
+    """The same, reading plane 1 only when it might carry: once in 2^32 / count elements."""
+    n = count.resize(U32)
     products = [wide_product(w, n) for w in planes(0)]
-
-    def with_carries() -> list[Lanes]:
-        return [
-            whole + (rest + wide_product(minor, n)[0] < rest).resize(U32)
-            for (whole, rest), minor in zip(products, planes(1), strict=True)
-        ]
-
     might_carry = any_of(rest > n.like(0) - n for _, rest in products)
-    offsets = n.target.rarely(might_carry, with_carries, [whole for whole, _ in products])
-    return [offset.resize(U64) + low for offset in offsets]
+    usual = [whole.resize(U64) + low for whole, _ in products]
+    return n.target.rarely(might_carry, lambda: some(planes, low, count), usual)
 
 
 def many(planes: Planes, low: Lanes, count: Lanes) -> list[Lanes]:
@@ -87,4 +94,5 @@ class Integers(Elementwise):
         low, count = self.low % (1 << 64), self.high - self.low
         if count in (1 << 32, 1 << 64):
             return Program.of_bits(every_32 if count == 1 << 32 else every_64, dtype, [low])
-        return Program.of_bits(few if count < 1 << 32 else many, dtype, (low, count))
+        transform = few if count < _SELDOM_CARRIES else some if count < 1 << 32 else many
+        return Program.of_bits(transform, dtype, (low, count))

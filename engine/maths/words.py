@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Self
 
-from fillox.engine.lanes import F32, Kind, Lanes, Operand, join, select
+from fillox.engine.lanes import F32, Kind, Lanes, Operand, join
 from fillox.engine.maths.logarithm import (
     ROOT_TWO_FRACTION,
     minus_log2_reduced,
@@ -72,7 +72,7 @@ class Word32(Word):
         halvings = (self.w.like(158 << 23 | ROOT_TWO_FRACTION) - estimate.bits()) >> 23
         # The shift drops the leading one, which leaves (v * 2^halvings - 1) * 2^32 as a signed
         # integer, so nothing is lost near v = 1.
-        excess = select(halvings < 32, (self.w | 1) << halvings, 0).signed_to_float()
+        excess = self.w.target.shift_out(self.w | 1, halvings).signed_to_float()
         return minus_log2_reduced(excess / (excess + _power_of_two(33)), halvings.signed_to_float())
 
     def half_turns(self) -> tuple[Lanes, Lanes]:
