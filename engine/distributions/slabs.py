@@ -45,8 +45,11 @@ def cut(part: Part, axes: Group, limit: int) -> Iterator[tuple[tuple[Any, ...], 
     chosen = tuple(part.selections[axis] for axis in axes)
     for cuts, piece in Part(sizes(part.whole, axes), chosen, (True,) * len(axes)).pieces(limit):
         places = dict(zip(axes, cuts, strict=True))
-        where = (*(places.get(axis, slice(None)) for axis in range(len(part.whole))), ...)
-        yield where, replaced(part, dict(zip(axes, piece.selections, strict=True)))
+        yield _where(places, part), replaced(part, dict(zip(axes, piece.selections, strict=True)))
+
+
+def _where(cuts: Mapping[int, slice], part: Part) -> tuple[Any, ...]:
+    return (*(cuts.get(axis, slice(None)) for axis in range(len(part.whole))), ...)
 
 
 def slabs(out: Array, part: Part, axes: Group, limit: int) -> Iterator[tuple[Array, Part]]:
@@ -61,7 +64,7 @@ def centres(view: Array, part: Part, axes: Group) -> Iterator[tuple[Array, Part]
     piece = replaced(part, {axis: range(i, i + 1) for axis, i in middles.items()})
     for places in itertools.product(*(_find(part.selections[a], i) for a, i in middles.items())):
         cuts = {axis: slice(i, i + 1) for axis, i in zip(axes, places, strict=True)}
-        yield view[tuple(cuts.get(axis, slice(None)) for axis in range(view.ndim))], piece
+        yield view[_where(cuts, part)], piece
 
 
 def _find(selection: Selection, index: int) -> list[int]:
