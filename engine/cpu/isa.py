@@ -24,6 +24,8 @@ class InstructionSet:
     """
     shift_out: str = ""
     """Assembly for $0 = $1 << $2 that gives 0 for a shift of 32, which LLVM leaves undefined."""
+    vector_constraint: str = ""
+    """Names a vector register in inline assembly, if that is used to fix the order of work."""
     converts_to_half: bool = False
     streams: bool = False
     """Whether non-temporal stores are used."""
@@ -48,6 +50,7 @@ AVX2 = replace(
         vpmulld $3, $2, $1
     """,
     shift_out="vpsllvd $2, $1, $0",
+    vector_constraint="v",
 )
 AVX512 = replace(AVX2, name="avx512", lanes=16)
 

@@ -9,7 +9,6 @@ from fillox.engine.cpu import tile
 from fillox.engine.cpu.isa import instruction_set
 from fillox.engine.cpu.jit import Native, emitted, native
 from fillox.engine.cpu.memory import CACHE_LINE, copy, pointer, stack_space
-from fillox.engine.cpu.vectors import VectorTarget
 from fillox.engine.lanes import U32, U64, Lanes
 from fillox.engine.program import Formula
 
@@ -37,7 +36,7 @@ def run_kernel(formula: Formula, rounds: int) -> Native:
         arguments: ir.Value,
         streaming: ir.Value,
     ) -> None:
-        target = VectorTarget(builder, isa)
+        target = tile.TileTarget(builder, isa)
         high_word, low_word = (target.scalar(x).resize(U32) for x in (high, low))
         data = tile.compute(
             target,
@@ -94,7 +93,7 @@ def block_kernel(formula: Formula, rounds: int) -> Native:
     def write_tile(
         builder: ir.IRBuilder, to: ir.Value, blocks: ir.Value, arguments: ir.Value
     ) -> None:
-        target = VectorTarget(builder, isa)
+        target = tile.TileTarget(builder, isa)
 
         def choose(places: Sequence[int]) -> ir.Value:
             listed = builder.load(pointer(builder, blocks, ir.VectorType(U64, lanes)), align=8)

@@ -38,7 +38,7 @@ from fillox.engine.layout import Axis, Layout
 ) = range(17)
 LENGTH, STRIDE, STEP, TABLE, RECORD_SIZE = range(5)
 
-_SHORTEST_RUN = 24
+_SHORTEST_RUN = 32
 """Shorter runs waste so much of a tile that listing their blocks is faster."""
 _DIRECT_BRICK = 1 << 16
 _STAGED_BRICK_BYTES = 1 << 17

@@ -6,13 +6,32 @@ from llvmlite import ir
 
 from fillox.engine.cpu.memory import pointer
 from fillox.engine.cpu.vectors import VectorTarget
-from fillox.engine.lanes import U32, U64, Lanes
+from fillox.engine.lanes import U32, U64, Lanes, width
 from fillox.engine.maths.packing import pack
 from fillox.engine.maths.philox import planes_at
 from fillox.engine.program import Formula
 
 SEED_SLOTS = 2
 """A kernel's arguments are uint64: the seed's low and high halves, then the parameters."""
+
+
+class TileTarget(VectorTarget):
+    """Keeps slow float operations in the order written, a step on every register at a time.
+
+    LLVM would finish one register first, a chain too long for the processor to see past.
+    """
+
+    def float_operation(self, name: str, *values: ir.Value) -> ir.Value:
+        result, letter = super().float_operation(name, *values), self.isa.vector_constraint
+        if not (
+            letter and name in ("fma", "div", "sqrt") and isinstance(result.type, ir.VectorType)
+        ):
+            return result
+        parts = self.split(result, self.isa.lanes * 32 // width(result.type.element))
+        signature = ir.FunctionType(parts[0].type, [parts[0].type])
+        return self.concatenate(
+            [self.builder.asm(signature, "", f"={letter},0", [part], True) for part in parts]
+        )
 
 
 def _load_arguments(target: VectorTarget, address: ir.Value, count: int) -> list[Lanes]:

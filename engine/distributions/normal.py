@@ -9,6 +9,7 @@ from fillox.engine.distributions.constant import constant_program
 from fillox.engine.dtypes import DType, float_format, require_within
 from fillox.engine.lanes import Lanes, flip_sign, fma, polynomial, sqrt, width
 from fillox.engine.maths.coefficients import COS, SIN
+from fillox.engine.maths.logarithm import minus_log2_reduced
 from fillox.engine.maths.philox import Planes
 from fillox.engine.maths.words import Word, words
 from fillox.engine.program import Program
@@ -18,11 +19,15 @@ REACH = {32: Fraction("6.661"), 64: Fraction("9.42")}
 
 
 def _pair(radial: Word, angular: Word, mean: Lanes, std: Lanes) -> list[Lanes]:
-    # The radius lacks a factor sqrt(2 ln 2), which both polynomials carry.
+    # The division and the root are slow, so each is followed by work that need not wait for it.
+    reduced = radial.log_argument()
     x, sign = angular.half_turns()
-    radius = flip_sign(sqrt(radial.minus_log2()) * std, sign)
     square, bits = x * x, width(x.kind)
-    cosine, sine = polynomial(square, COS[bits]), polynomial(square, SIN[bits]) * x
+    cosine = polynomial(square, COS[bits])
+    root = sqrt(minus_log2_reduced(*reduced))
+    sine = polynomial(square, SIN[bits]) * x
+    # The radius lacks a factor sqrt(2 ln 2), which both polynomials carry.
+    radius = flip_sign(root * std, sign)
     return [fma(radius, cosine, mean), fma(radius, sine, mean)]
 
 

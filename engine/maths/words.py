@@ -39,12 +39,16 @@ class Word(ABC):
         """v - 1/2, rounded once."""
 
     @abstractmethod
-    def minus_log2(self) -> Lanes:
-        """-log2(v), with full relative accuracy at both ends."""
+    def log_argument(self) -> tuple[Lanes, Lanes]:
+        """v, reduced to the arguments of `minus_log2_reduced`."""
 
     @abstractmethod
     def half_turns(self) -> tuple[Lanes, Lanes]:
         """x in [-1/2, 1/2] and a sign. The angle is pi x, plus pi if its top bit is set."""
+
+    def minus_log2(self) -> Lanes:
+        """-log2(v), with full relative accuracy at both ends."""
+        return minus_log2_reduced(*self.log_argument())
 
     def complement(self) -> Self:
         """The word for 1 - v."""
@@ -67,13 +71,13 @@ class Word32(Word):
     def centred(self) -> Lanes:
         return ((self.w | 1) ^ 1 << 31).signed_to_float() * _power_of_two(-32)
 
-    def minus_log2(self) -> Lanes:
+    def log_argument(self) -> tuple[Lanes, Lanes]:
         estimate = (self.w >> 1).signed_to_float() + 0.5
         halvings = (self.w.like(158 << 23 | ROOT_TWO_FRACTION) - estimate.bits()) >> 23
         # The shift drops the leading one, which leaves (v * 2^halvings - 1) * 2^32 as a signed
         # integer, so nothing is lost near v = 1.
         excess = self.w.target.shift_out(self.w | 1, halvings).signed_to_float()
-        return minus_log2_reduced(excess / (excess + _power_of_two(33)), halvings.signed_to_float())
+        return excess / (excess + _power_of_two(33)), halvings.signed_to_float()
 
     def half_turns(self) -> tuple[Lanes, Lanes]:
         doubled = self.w + self.w
@@ -112,11 +116,11 @@ class Word64(Word):
         major, minor = _terms(self.high, self.low | 1, -64, offset=0.5)
         return major + minor
 
-    def minus_log2(self) -> Lanes:
+    def log_argument(self) -> tuple[Lanes, Lanes]:
         major, minor = _terms(self.high, self.low | 1, -64)
         v = major + minor
         power, halvings = nearest_power_of_two(v)
-        return minus_log2_reduced((major - power + minor) / (v + power), halvings)
+        return (major - power + minor) / (v + power), halvings
 
     def half_turns(self) -> tuple[Lanes, Lanes]:
         advanced = self.high + (1 << 30)
