@@ -34,7 +34,7 @@ class SafetensorsFile:
 
     def write_body(self, path: Path, header_size: int, threads: int | None, meter: Meter) -> None:
         hashes = {key: hashlib.sha256() for key, step in self.steps.items() if "sha256" in step}
-        with body_of(path, header_size) as append:
+        with body_of(path, header_size, sum(entry.nbytes for entry in self.entries)) as append:
 
             def sinks(key: str) -> list[Sink]:
                 return [append, hashes[key].update] if key in hashes else [append]

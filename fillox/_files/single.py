@@ -29,7 +29,7 @@ def write_tensor(
     # A link may well point to a larger disk. Write there.
     target, digest = path.resolve(), hashlib.sha256()
     with staging(target.parent, len(header) + entry.nbytes, path) as stage:
-        with body_of(stage / target.name, len(header)) as append:
+        with body_of(stage / target.name, len(header), entry.nbytes) as append:
             pour([(entry, [append, digest.update])], root, threads, Meter(entry.nbytes, progress))
         finish(stage / target.name, header)
         require_replaceable([target], force)

@@ -22,7 +22,7 @@ def assert_same(found, expected):
     np.testing.assert_array_equal(found, expected, strict=True)
 
 
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60)
 @given(array_shapes(min_dims=0, max_dims=3, min_side=0, max_side=7), st.data())
 def test_any_chunking_and_slice_equals_sample(shape, data):
     chunks = data.draw(st.tuples(*[st.integers(2, 8)] * len(shape)))

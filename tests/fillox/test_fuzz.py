@@ -24,7 +24,7 @@ from fillox._parse.values import parse_dtype, parse_seed, parse_shape, parse_siz
 from fillox.engine.tensor import resolve
 
 EXAMPLES = int(os.environ.get("FILLOX_FUZZ_EXAMPLES", 150))
-fuzz = settings(max_examples=EXAMPLES, derandomize=True, deadline=None, database=None)
+fuzz = settings(max_examples=EXAMPLES)
 
 FIXTURES = Path(__file__).parent / "files"
 SPEC = (FIXTURES / "model.toml").read_bytes()

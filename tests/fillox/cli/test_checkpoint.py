@@ -42,7 +42,8 @@ def assert_holds_the_spec(tensors, seed):
 
 
 def test_each_tensor_equals_sample_under_its_key(spec, tmp_path):
-    assert "3 tensors in 1 file, seed 3" in succeed("checkpoint", spec, out := tmp_path / "out")
+    out = tmp_path / "out"
+    assert "3 tensors in 1 file, seed 3" in succeed("checkpoint", spec, out)
     assert list(contents(out)) == ["model.safetensors"]
     assert_holds_the_spec(load_file(out / "model.safetensors"), seed=3)
 

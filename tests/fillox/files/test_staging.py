@@ -1,11 +1,13 @@
 """No failure harms an old output, or leaves something that loads as a finished one."""
 
+import errno
 import itertools
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -58,7 +60,8 @@ def test_kill_leaves_the_old_checkpoint_and_nothing_that_loads_and_the_next_run_
     spec.write_text("[tensors]\na = {shape=9, rule='Normal'}\nb = {shape=3e8, rule='Normal'}")
     stop_midway(out, ("checkpoint", spec, out, "--max-shard-size", "1", "--force"), signal.SIGKILL)
     assert {name: (out / name).read_bytes() for name in before} == before
-    assert len(left := list(out.glob(".*/*"))) == 2
+    left = list(out.glob(".*/*"))
+    assert len(left) == 2
     for path in left:
         with pytest.raises(SafetensorError):
             safe_open(path, "numpy")
@@ -67,9 +70,13 @@ def test_kill_leaves_the_old_checkpoint_and_nothing_that_loads_and_the_next_run_
 
 
 @posix
-def test_a_disk_that_fills_up_midway_leaves_only_the_old_output(tmp_path):
+@pytest.mark.parametrize("midway", [False, True])
+def test_a_disk_that_fills_up_leaves_only_the_old_output(tmp_path, monkeypatch, midway):
     import resource
 
+    if midway:
+        unsupported = Mock(side_effect=OSError(errno.EOPNOTSUPP, "cannot reserve"))
+        monkeypatch.setattr("os.posix_fallocate", unsupported, raising=False)
     succeed("fill", out := tmp_path / "w.npy", *SMALL, "--shape", "5e6")
     before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (15_000_000, limits[1]))
