@@ -29,19 +29,20 @@ def literal(value: object) -> str:
 
 def real(argument: str, value: Any, *, infinite: bool = False) -> float:
     """`value` as a float, which is never NaN, and infinite only if allowed."""
-    if type(value) is not float:
-        if isinstance(value, bool | np.bool_ | complex | np.complexfloating | str | bytes) or (
-            not hasattr(value, "__float__") or getattr(value, "ndim", 0) > 0
-        ):
-            raise TypeError(f"{argument} must be a real number, got {value!r}.")
-        try:
-            value = float(value)
-        except OverflowError:
-            raise ValueError(f"{argument} overflows a float. Use a smaller number.") from None
-    if not (math.isfinite(value) or (infinite and math.isinf(value))):
-        wanted = "a number" if infinite else "finite"
-        raise ValueError(f"{argument} must be {wanted}, got {value}.")
-    return float(value)
+    number = value if type(value) is float else _as_float(argument, value)
+    if math.isfinite(number) or (infinite and math.isinf(number)):
+        return number
+    raise ValueError(f"{argument} must be {'a number' if infinite else 'finite'}, got {number}.")
+
+
+def _as_float(argument: str, value: Any) -> float:
+    scalar = hasattr(value, "__float__") and getattr(value, "ndim", 0) == 0
+    if not scalar or isinstance(value, (bool, np.bool_, complex, np.complexfloating, str, bytes)):
+        raise TypeError(f"{argument} must be a real number, got {value!r}.")
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"{argument} overflows a float. Use a smaller number.") from None
 
 
 def non_negative(argument: str, value: Any) -> float:

@@ -36,14 +36,7 @@ class Stream:
 
     def child(self, name: str) -> Stream:
         """The independent stream of that name, with the same rounds. "" gives this one."""
-        return self._child(_encode(name))
-
-    def _child(self, name: bytes) -> Stream:
-        if not name:
-            return self
-        message = self.seed.to_bytes(16, "little") + name
-        digest = blake2b(message, digest_size=16, person=b"fillox.stream.1").digest()
-        return Stream(int.from_bytes(digest, "little"), self.rounds)
+        return as_stream(self, name)
 
 
 Seed: TypeAlias = "int | np.integer[Any] | Stream | np.random.Generator"
@@ -57,7 +50,17 @@ def random_seed() -> int:
 def as_stream(seed: Seed, name: str = "") -> Stream:
     """The stream that `seed=` and `name=` mean. It advances a Generator, so call it last."""
     encoded = _encode(name)
-    return (seed if isinstance(seed, Stream) else Stream(seed))._child(encoded)
+    number, rounds = (
+        (seed.seed, seed.rounds) if isinstance(seed, Stream) else (_seed_number(seed), ROUNDS[0])
+    )
+    if encoded:
+        message = number.to_bytes(16, "little") + encoded
+        digest = blake2b(message, digest_size=16, person=b"fillox.stream.1").digest()
+        number = int.from_bytes(digest, "little")
+    # Both fields are checked, and __init__ would take a tenth of a small fill's time.
+    stream = object.__new__(Stream)
+    stream.__dict__.update(seed=number, rounds=rounds)
+    return stream
 
 
 def _seed_number(seed: object) -> int:

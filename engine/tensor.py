@@ -1,8 +1,9 @@
 """A whole tensor, known by its rule: everything about it but the seed, checked."""
 
+from functools import partial
 from typing import NamedTuple
 
-from fillox.engine.cpu.float_mode import in_default_mode
+from fillox.engine.cpu.float_mode import call_in_default_mode, in_default_mode
 from fillox.engine.distributions.base import Distribution, Elementwise, Rule, Writer
 from fillox.engine.distributions.constant import Constant
 from fillox.engine.dtypes import DType
@@ -17,7 +18,8 @@ class Tensor(NamedTuple):
 
     def writer(self, stream: Stream, threads: int | None = None) -> Writer:
         """Use one writer for all the parts of a tensor: it keeps any work that they share."""
-        return in_default_mode(self.distribution._writer(self.shape, self.dtype, stream, threads))
+        write = self.distribution._writer(self.shape, self.dtype, stream, threads)
+        return partial(call_in_default_mode, write)
 
 
 @in_default_mode

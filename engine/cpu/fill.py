@@ -18,14 +18,28 @@ _WORTH_STREAMING = 1 << 14
 """Bytes in a row. Shorter ones would share too many cache lines with their ends' plain stores."""
 
 
+def _arguments(program: Program, stream: Stream) -> bytes:
+    return stream.seed.to_bytes(16, "little") + program.packed
+
+
+def is_small(out: Array) -> bool:
+    """Whether an array is one run that is not worth a second thread."""
+    return 0 < out.size < 2 * WORTH_A_THREAD and out.flags.c_contiguous
+
+
+def run_small(program: Program, stream: Stream, out: Array) -> None:
+    """`run` for a whole tensor that `is_small`: one call of the kernel."""
+    arguments = _arguments(program, stream)
+    run_kernel(program.formula, stream.rounds).call(out.ctypes.data, 0, out.size, arguments, 0)
+
+
 def run(program: Program, stream: Stream, threads: int | None, out: Array, part: Part) -> None:
     """Write `part` into `out`, which has been checked. The thread must be in default float mode."""
     size, itemsize = out.size, out.itemsize
     if not size:
         return
-    arguments = stream.seed.to_bytes(16, "little") + program.packed
-    if part.is_whole and size < 2 * WORTH_A_THREAD and out.flags.c_contiguous:
-        run_kernel(program.formula, stream.rounds).call(out.ctypes.data, 0, size, arguments, 0)
+    if part.is_whole and is_small(out):
+        run_small(program, stream, out)
         return
 
     layout = arrange(part, out.strides, itemsize)
@@ -34,7 +48,7 @@ def run(program: Program, stream: Stream, threads: int | None, out: Array, part:
     workers, scratch_size = count_workers(size, threads), chosen.scratch_size(itemsize)
     scratch = np.empty(workers * scratch_size + CACHE_LINE, np.uint8)
 
-    job = plan.job_record(chosen, layout, out.ctypes.data, arguments)
+    job = plan.job_record(chosen, layout, out.ctypes.data, _arguments(program, stream))
     job[plan.KERNEL] = kernel(program.formula, stream.rounds).address
     job[plan.SCRATCH] = scratch.ctypes.data + -scratch.ctypes.data % CACHE_LINE
     job[plan.SCRATCH_SIZE] = scratch_size

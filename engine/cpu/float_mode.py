@@ -61,18 +61,25 @@ def is_default(tiny: float = sys.float_info.min, step: float = sys.float_info.ep
     return tiny * 0.5 != 0.0 and 1.0 + step * 0.25 == 1.0 != 1.0 + step * 0.75
 
 
-def in_default_mode(function: Callable[P, R]) -> Callable[P, R]:
+def call_in_default_mode(function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R:
     """Run `function`, its Python arithmetic included, in the default mode; then restore."""
+    if is_default():
+        return function(*args, **kwargs)
+    swap, mode = _swapper().call, ctypes.c_int64(DEFAULT)
+    swap(ctypes.addressof(mode))
+    try:
+        return function(*args, **kwargs)
+    finally:
+        swap(ctypes.addressof(mode))
+
+
+def in_default_mode(function: Callable[P, R]) -> Callable[P, R]:
+    """`call_in_default_mode` as a decorator."""
 
     @wraps(function)
-    def guarded(*arguments: P.args, **keywords: P.kwargs) -> R:
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
         if is_default():
-            return function(*arguments, **keywords)
-        swap, mode = _swapper().call, ctypes.c_int64(DEFAULT)
-        swap(ctypes.addressof(mode))
-        try:
-            return function(*arguments, **keywords)
-        finally:
-            swap(ctypes.addressof(mode))
+            return function(*args, **kwargs)
+        return call_in_default_mode(function, *args, **kwargs)
 
     return guarded
