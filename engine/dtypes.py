@@ -1,13 +1,13 @@
 """The dtypes that can be filled, and exact rounding to the floating ones."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from importlib import import_module
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 import numpy.typing as npt
 
@@ -69,24 +69,48 @@ class FloatFormat:
 FLOAT64, FLOAT32 = FloatFormat(64, 53), FloatFormat(32, 24)
 FLOAT16, BFLOAT16 = FloatFormat(16, 11), FloatFormat(16, 8)
 
-FLOATS: dict[DType, FloatFormat] = {
-    np.dtype(np.float64): FLOAT64,
-    np.dtype(np.float32): FLOAT32,
-    np.dtype(np.float16): FLOAT16,
-    np.dtype(ml_dtypes.bfloat16): BFLOAT16,
-}
+_FORMATS = {"float64": FLOAT64, "float32": FLOAT32, "float16": FLOAT16, "bfloat16": BFLOAT16}
 INTEGERS: list[DType] = [np.dtype(f"{sign}{size}") for sign in "iu" for size in (1, 2, 4, 8)]
-DTYPES: dict[str, DType] = {dtype.name: dtype for dtype in (*FLOATS, *INTEGERS, np.dtype(bool))}
-_SUPPORTED = frozenset(DTYPES.values())
+_NAMES = [*_FORMATS, *(dtype.name for dtype in INTEGERS), "bool"]
+_IN_NUMPY = frozenset(np.dtype(name) for name in _NAMES if name != "bfloat16")
+
+
+class _DTypesByName(Mapping[str, DType]):
+    """Imports ml_dtypes only for bfloat16: that can take longer than the rest of start-up."""
+
+    def __getitem__(self, name: str) -> DType:
+        if name not in _NAMES:
+            raise KeyError(name)
+        return np.dtype(import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_NAMES)
+
+    def __len__(self) -> int:
+        return len(_NAMES)
+
+
+class _FormatsByDType(Mapping[DType, FloatFormat]):
+    def __getitem__(self, dtype: DType) -> FloatFormat:
+        return _FORMATS[dtype.type.__name__]
+
+    def __iter__(self) -> Iterator[DType]:
+        return (DTYPES[name] for name in _FORMATS)
+
+    def __len__(self) -> int:
+        return len(_FORMATS)
+
+
+DTYPES, FLOATS = _DTypesByName(), _FormatsByDType()
 
 
 def as_dtype(dtype: Any, argument: str = "dtype") -> DType:
     """A supported dtype, from its name or anything else that NumPy takes for one."""
     try:
-        found: DType = np.dtype(dtype)
+        found: DType = np.dtype(DTYPES.get(dtype, dtype) if isinstance(dtype, str) else dtype)
     except (TypeError, ValueError, SyntaxError):
         raise TypeError(f"{argument} must be one of {', '.join(DTYPES)}, got {dtype!r}.") from None
-    if found in _SUPPORTED:
+    if found in _IN_NUMPY or (found in FLOATS and found == DTYPES[found.name]):
         return found
     if not found.isnative:
         raise ValueError(
