@@ -38,10 +38,10 @@ def tell_autograd(out: torch.Tensor, local: torch.Tensor) -> None:
     torch.autograd.graph.increment_version([out, local] if is_distributed(out) else out)
 
 
-def numpy_dtype(dtype: torch.dtype) -> DType:
+def numpy_dtype(dtype: torch.dtype, owner: str = "out") -> DType:
     if dtype not in NUMPY_DTYPES:
         raise TypeError(
-            f"out's dtype must be one of {', '.join(DTYPES)}, got {dtype}. "
+            f"{owner}'s dtype must be one of {', '.join(DTYPES)}, got {dtype}. "
             "Fill a tensor of one of those, and convert it."
         )
     return NUMPY_DTYPES[dtype]

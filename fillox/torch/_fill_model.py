@@ -1,0 +1,114 @@
+"""Fills a model that was built apart from its recording: on meta, sharded, or one stage of it."""
+
+import warnings
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import nn
+
+from fillox._buffers.shards import is_distributed, local_part
+from fillox._buffers.tensor import writable_part
+from fillox.torch import _private
+from fillox.torch._names import Slot, modules, slots, some
+from fillox.torch._recording import Recorded, Recording
+from fillox.torch._storage import share_memory
+
+
+def match(recording: Recording, model: nn.Module, prefix: str) -> dict[Recorded, list[Slot]]:
+    """The places in a model of each recorded tensor that it has. Raises unless all can be filled."""
+    found = [
+        s for s in slots(model, prefix) if s.kind != "attribute" or s.name in recording.by_name
+    ]
+    if unknown := [slot.name for slot in found if slot.name not in recording.by_name]:
+        raise ValueError(
+            f"The model has tensors that the plan does not: {some(unknown)}. Record the factory "
+            "that built it. For a submodule, pass its name in the whole model as prefix=."
+        )
+    _require_same_layers(recording.model, model, prefix)
+    places: dict[Recorded, list[Slot]] = defaultdict(list)
+    owners: dict[int, Recorded] = {}
+    for slot in found:
+        recorded, tensor = recording.by_name[slot.name], slot.tensor
+        if tensor.shape != recorded.value.shape:
+            raise ValueError(
+                f"{slot.name} has shape {tuple(tensor.shape)}, but {recorded.value.shape} in the "
+                "plan. Record the factory that built the model, and shard it with DTensors."
+            )
+        if tensor.dtype != recorded.value.dtype and not (
+            tensor.is_floating_point() and recorded.value.dtype.is_floating_point
+        ):
+            raise TypeError(
+                f"{slot.name} is {tensor.dtype}, but {recorded.value.dtype} in the plan. Only "
+                "floating tensors can change dtype."
+            )
+        if (owner := owners.setdefault(id(tensor), recorded)) is not recorded:
+            raise ValueError(
+                f"{slot.name} is tied to {owner.name} in the model, but not in the plan. Tie them "
+                "in the factory too."
+            )
+        try:
+            local_part(tensor) if _is_on_meta(tensor) else writable_part(tensor)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{slot.name}: {error}") from None
+        places[recorded].append(slot)
+    return places
+
+
+def _require_same_layers(recorded: nn.Module, model: nn.Module, prefix: str) -> None:
+    """Slicing a ModuleList renumbers it. Only layers that know their number can show that."""
+    originals = dict(modules(recorded))
+    for name, module in modules(model, prefix):
+        number, original = (getattr(m, "layer_idx", None) for m in (module, originals.get(name)))
+        if isinstance(number, int) and isinstance(original, int) and number != original:
+            raise ValueError(
+                f"{name} is layer {number} of the model, but has the name of layer {original}. "
+                "A stage must keep the names of the whole model: set other layers to None."
+            )
+
+
+def give_memory(
+    model: nn.Module, places: dict[Recorded, list[Slot]], device: torch.device | None
+) -> None:
+    """Allocate whatever is on the meta device, and restore ties."""
+    every = [slot for group in places.values() for slot in group]
+    before = [slot.tensor for slot in every]
+    target = device or _device_of(before)
+
+    def allocated(tensor: torch.Tensor) -> torch.Tensor:
+        return torch.empty_like(tensor, device=target) if _is_on_meta(tensor) else tensor
+
+    if any(map(_is_on_meta, before)):
+        attributes = [dict(vars(tensor)) for tensor in before]
+        _private.convert_tensors(model, allocated)
+        for slot, kept in zip(every, attributes, strict=True):
+            if slot.kind == "attribute":
+                slot.put(allocated(slot.tensor))
+            vars(slot.tensor).update(kept | vars(slot.tensor))
+    for first, *others in places.values():
+        for slot in (slot for slot in others if slot.tensor is not first.tensor):
+            if _layout(slot.tensor) == _layout(first.tensor):
+                slot.put(first.tensor)
+            else:
+                warnings.warn(
+                    f"{slot.name} gets the values of {first.name}, but cannot be tied to it: they "
+                    "differ in sharding, device or dtype.",
+                    stacklevel=3,
+                )
+    firsts = {recorded: group[0].tensor for recorded, group in places.items()}
+    share_memory({recorded: x for recorded, x in firsts.items() if not is_distributed(x)})
+
+
+def _is_on_meta(tensor: torch.Tensor) -> bool:
+    return tensor.device.type == "meta"
+
+
+def _device_of(tensors: list[Any]) -> torch.device:
+    meshes = (torch.device(x.device_mesh.device_type) for x in tensors if is_distributed(x))
+    real = (x.device for x in tensors if isinstance(x, nn.Parameter) and not _is_on_meta(x))
+    return next(meshes, None) or next(real, torch.device("cpu"))
+
+
+def _layout(tensor: Any) -> tuple[Any, ...]:
+    sharding = (tensor.device_mesh, tensor.placements) if is_distributed(tensor) else ()
+    return tensor.dtype, tensor.device, *sharding

@@ -1,0 +1,226 @@
+"""The tensors that a constructor gets while it is recorded."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, NamedTuple
+
+import torch
+
+from fillox._buffers.request import Request
+from fillox._buffers.tensor import fill_tensor
+from fillox.engine.distributions.base import Rule
+from fillox.engine.distributions.truncated_normal import TruncatedNormal
+from fillox.schemes.structured import orthogonal, sparse
+from fillox.torch import _private
+from fillox.torch._evaluate import Evaluator
+from fillox.torch._survey import is_readable
+from fillox.torch._values import Draw, Filled, Known, Value, cast, converted, patched, viewed
+from fillox.torch._window import Window
+
+tickets = count(1)
+
+
+class RecordingError(RuntimeError):
+    """A constructor did something that cannot be replayed."""
+
+
+@dataclass(eq=False)
+class Cell:
+    """A storage, which all its views share."""
+
+    value: Value
+    borrowed: torch.Tensor | None = None
+    """Real memory, which NumPy may still change, if it holds the values in place of `value`."""
+    frozen_because: str = ""
+
+
+class State(NamedTuple):
+    meta: torch.Tensor
+    cell: Cell
+    kind: type[torch.Tensor] = torch.nn.Parameter
+    """The class that it stands in for, if it is a parameter."""
+
+
+class Lazy(_private.Storageless):
+    """A tensor whose elements are an expression."""
+
+    _fillox: State
+
+    @classmethod
+    def on(cls, meta: torch.Tensor, cell: Cell) -> "Lazy":
+        tensor = cls.like(meta)
+        tensor._fillox = State(meta, cell)
+        return tensor
+
+    @classmethod
+    def holding(cls, value: Value) -> "Lazy":
+        return cls.on(torch.empty(value.shape, dtype=value.dtype, device="meta"), Cell(value))
+
+    @classmethod
+    def __torch_dispatch__(cls, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
+        """Reached only outside the recording, as from a cache that the constructor filled."""
+        if _private.is_copy_check(operator):
+            return True
+        if _private.signature(operator).written and isinstance(args[0], Lazy):
+            raise RecordingError(
+                "A tensor that was made under fillox.torch.record cannot be changed afterwards, "
+                "or from another thread. Change the model that materialize returns."
+            )
+        named = {name: converted(x, Lazy, read) for name, x in (kwargs or {}).items()}
+        return operator(*converted(args, Lazy, read), **named)
+
+    def __repr__(self) -> str:  # type: ignore[override]
+        return f"<recorded tensor of shape {tuple(self.shape)}, {self.dtype}>"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Lazy":
+        meta, cell, kind = self._fillox
+        if isinstance(self, torch.nn.Parameter):
+            copy: Any = torch.nn.Parameter(self.detach().clone(), self.requires_grad)
+            copy._fillox = copy._fillox._replace(kind=kind)
+        else:
+            # Views of one storage stay views of one storage.
+            copy = Lazy.on(meta, memo.setdefault(id(cell), Cell(_contents(cell))))
+            copy.requires_grad_(self.requires_grad)
+            rest = {name: x for name, x in vars(self).items() if name != "_fillox"}
+            vars(copy).update(deepcopy(rest, memo))
+        memo[id(self)] = copy
+        return copy  # type: ignore[no-any-return]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return read(self).__reduce_ex__(protocol)  # type: ignore[no-untyped-call]
+
+    def tolist(self) -> Any:
+        return read(self).tolist()
+
+    def numpy(self, *, force: bool = False) -> Any:
+        with _private.unrecorded():
+            array = read(self).numpy()
+        # It is a copy, so a write to it would be lost.
+        array.flags.writeable = False
+        return array
+
+    def data_ptr(self) -> int:
+        """Equal for views that start at one element, as a check for ties needs. Not an address."""
+        return (id(self._fillox.cell) << 64) + int(self.storage_offset()) * self.element_size()
+
+    def detach(self) -> Any:
+        detached: Any = super().detach()
+        code, variables = _private.caller()
+        if variables and code is _private.NEW_PARAMETER:
+            kind = variables["cls"]
+            if kind.__init__ is not torch.nn.Parameter.__init__:
+                raise RecordingError(
+                    f"{kind.__name__} is a Parameter subclass with its own __init__, which torch "
+                    "skips for a recorded tensor. Set its attributes in __new__."
+                )
+            detached._fillox = detached._fillox._replace(kind=kind)
+        return detached
+
+    @property
+    def data(self) -> Any:
+        return self.detach()
+
+    @data.setter
+    def data(self, other: torch.Tensor) -> None:
+        self.become(other if isinstance(other, Lazy) else Lazy.holding(value_of(other)))
+
+    def become(self, other: "Lazy") -> None:
+        self.take_layout(other)
+        self._fillox = other._fillox._replace(kind=self._fillox.kind)
+
+    @property
+    def is_meta(self) -> bool:  # type: ignore[override]
+        """False, except to the initialisers that are one draw: for them, this makes the draw."""
+        code, given = _private.caller()
+        if given is None or code not in _ONE_DRAW or is_foreign(given["generator"]):
+            return False
+        draw(self, _ONE_DRAW[code](given))
+        return True
+
+    def _record_fill(self, request: Request) -> None:
+        """`fillox.fill` names its own seed, so its values are data."""
+        with _private.unrecorded():
+            real = torch.empty(self.shape, dtype=self.dtype, device="cpu")
+            fill_tensor(real, request)
+        write(self, Known(tuple(real.shape), real.dtype, real))
+
+
+_ONE_DRAW: dict[Any, Callable[[dict[str, Any]], Rule]] = {
+    _private.TRUNC_NORMAL: lambda x: TruncatedNormal(x["mean"], x["std"], low=x["a"], high=x["b"]),
+    _private.ORTHOGONAL: lambda x: orthogonal(x["gain"]),
+    _private.SPARSE: lambda x: sparse(x["sparsity"], x["std"]),
+}
+
+
+def is_foreign(generator: torch.Generator | None) -> bool:
+    return generator is not None and not _private.is_default_generator(generator)
+
+
+def known(real: torch.Tensor, from_generator: bool = False) -> Value:
+    """The present contents of a real tensor."""
+    if real.layout != torch.strided or real.is_quantized or real.is_nested:
+        raise RecordingError("Sparse, nested and quantized tensors cannot be recorded.")
+    with _private.unrecorded():
+        if real.numel() == 1 and not from_generator:
+            return Filled(tuple(real.shape), real.dtype, real.item())
+        data = torch.empty(real.shape, dtype=real.dtype, device="cpu").copy_(real.detach())
+    return Known(tuple(real.shape), real.dtype, data, from_generator)
+
+
+def value_of(tensor: torch.Tensor) -> Value:
+    """What a tensor holds now."""
+    if not isinstance(tensor, Lazy):
+        return known(tensor)
+    meta, cell, _ = tensor._fillox
+    window = Window.of(meta)
+    if cell.borrowed is None:
+        return viewed(cell.value, window)
+    with _private.unrecorded():
+        return known(cell.borrowed.as_strided(window.shape, window.strides, window.offset))
+
+
+def _contents(cell: Cell) -> Value:
+    return cell.value if cell.borrowed is None else known(cell.borrowed)
+
+
+def read(tensor: torch.Tensor) -> torch.Tensor:
+    """A real copy of a tensor that is the same for every seed."""
+    with _private.unrecorded():
+        value = value_of(tensor)
+        if not is_readable(value):
+            raise RecordingError(
+                f"Python code reads the values of a recorded tensor of shape {value.shape} that "
+                "is random or not initialised. They do not exist until there is a seed. Use "
+                "tensor operations in place of item(), if and the like, or move this step to "
+                "after the model is filled."
+            )
+        return Evaluator({}).whole(value)
+
+
+def write(tensor: torch.Tensor, content: Value) -> None:
+    """Overwrite every element of a tensor, with a value of its shape."""
+    if not isinstance(tensor, Lazy):
+        raise RecordingError(
+            f"The factory writes to a tensor of shape {tuple(tensor.shape)} that it did not "
+            "make. Build the whole model inside the factory."
+        )
+    meta, cell, _ = tensor._fillox
+    window = Window.of(meta)
+    if cell.frozen_because:
+        raise RecordingError(f"Cannot record a write to a tensor that {cell.frozen_because}.")
+    if not window.size:
+        return
+    if not window.is_nested:
+        raise RecordingError(
+            f"Cannot record a write to a view whose elements overlap or interleave (shape "
+            f"{window.shape}, strides {window.strides}). Clone it first."
+        )
+    with _private.unrecorded():
+        cell.value = patched(_contents(cell), window, cast(content, tensor.dtype))
+    cell.borrowed = None
+
+
+def draw(tensor: torch.Tensor, rule: Rule) -> None:
+    write(tensor, Draw(tuple(tensor.shape), tensor.dtype, rule, next(tickets)))

@@ -1,0 +1,134 @@
+"""Every use of torch that its public API does not cover. test_private.py holds torch to each."""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from types import CodeType
+from typing import Any, NamedTuple, Self
+
+import torch
+from torch.utils import _python_dispatch
+
+aten: Any = torch.ops.aten
+unrecorded: Any = _python_dispatch._disable_current_modes
+"""A context in which operators run as usual."""
+
+WRAPPER_CHILDREN = frozenset({"_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_module"})
+"""Where torch.compile, activation checkpointing and FSDP keep the module that they wrap."""
+
+
+class DispatchMode(_python_dispatch.TorchDispatchMode):
+    """Inside it, every operator that this thread calls goes to `__torch_dispatch__`."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        # Otherwise the first operator imports the compiler, which takes seconds.
+        return False
+
+
+class Storageless(torch.Tensor):
+    """A CPU tensor with a layout and no memory."""
+
+    __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
+
+    @classmethod
+    def like(cls, meta: torch.Tensor) -> Self:
+        layout = meta.shape, meta.stride(), meta.storage_offset()
+        return torch.Tensor._make_wrapper_subclass(cls, *layout, dtype=meta.dtype, device="cpu")
+
+    def take_layout(self, other: torch.Tensor) -> None:
+        torch._C.TensorBase.data.__set__(self, other)  # type: ignore[attr-defined]
+
+    def turn_into(self, real: torch.Tensor, kind: type[torch.Tensor]) -> None:
+        """Become a real tensor in place, so that every reference to this object stays good."""
+        # torch.utils.swap_tensors refuses tensors that have weak references, as an LSTM's do.
+        real.requires_grad_(self.requires_grad)
+        torch._C._swap_tensor_impl(self, real)
+        self.__class__ = kind  # type: ignore[assignment]
+        self.__dict__.pop("_is_param", None)
+
+
+class Signature(NamedTuple):
+    positional: tuple[str, ...]
+    defaults: dict[str, Any]
+    written: tuple[str, ...]
+    outputs: frozenset[str]
+    """Of those written, the ones that are not read."""
+    returned: tuple[str | None, ...]
+    """For each result, the written argument that it is, if any."""
+    is_composite: bool
+
+
+@cache
+def signature(operator: Any) -> Signature:
+    arguments = operator._schema.arguments
+    written = [x for x in arguments if x.alias_info and x.alias_info.is_write]
+    by_alias = {frozenset(x.alias_info.before_set): x.name for x in written}
+    return Signature(
+        tuple(x.name for x in arguments if not x.kwarg_only),
+        {x.name: x.default_value for x in arguments},
+        tuple(x.name for x in written),
+        frozenset(x.name for x in written if x.is_out),
+        tuple(
+            x.alias_info and by_alias.get(frozenset(x.alias_info.before_set))
+            for x in operator._schema.returns
+        ),
+        operator.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd),
+    )
+
+
+def invoke(operator: Any, arguments: dict[str, Any]) -> Any:
+    """Call an operator with arguments that are all named."""
+    rest = dict(arguments)
+    leading = [rest.pop(name) for name in signature(operator).positional if name in rest]
+    return operator(*leading, **rest)
+
+
+def is_copy_check(operator: Any) -> bool:
+    """Whether torch is asking if `a.data = b` is allowed."""
+    return operator is aten._has_compatible_shallow_copy_type.default
+
+
+def is_view(operator: Any) -> bool:
+    return bool(operator.is_view) or operator is aten._unsafe_view.default
+
+
+def caller(depth: int = 1) -> tuple[CodeType, dict[str, Any] | None]:
+    """The code that called the current function and, if it is torch's, its variables.
+
+    `trunc_normal_`, `orthogonal_` and `sparse_` offer no hook, but each begins by asking for
+    `tensor.is_meta` and returns if it is true. That is a hook which patches nothing.
+    """
+    frame = sys._getframe(depth + 1)
+    return frame.f_code, frame.f_locals if frame.f_code in _WATCHED else None
+
+
+TRUNC_NORMAL = torch.nn.init._no_grad_trunc_normal_.__code__
+ORTHOGONAL = torch.nn.init.orthogonal_.__code__
+SPARSE = torch.nn.init.sparse_.__code__
+NEW_PARAMETER = torch.nn.Parameter.__new__.__code__
+_WATCHED = (TRUNC_NORMAL, ORTHOGONAL, SPARSE, NEW_PARAMETER)
+
+
+def children(module: torch.nn.Module) -> dict[str, torch.nn.Module]:
+    """Unlike `named_children`, with a child that is held twice under both its names."""
+    return {name: child for name, child in module._modules.items() if child is not None}
+
+
+def parameters(module: torch.nn.Module) -> dict[str, Any]:
+    """The module's own table, in which a parameter can be replaced without running hooks."""
+    return module._parameters
+
+
+def buffers(module: torch.nn.Module) -> dict[str, Any]:
+    return module._buffers
+
+
+def convert_tensors(module: torch.nn.Module, convert: Callable[[Any], torch.Tensor]) -> None:
+    """What `to_empty` does, with any conversion. FSDP and RNNs update their own references."""
+    module._apply(convert)  # type: ignore[no-untyped-call]
+
+
+def is_default_generator(generator: torch.Generator) -> bool:
+    """An operator gets a new Python object for the generator that it was given."""
+    return bool(generator._cdata == torch.default_generator._cdata)  # type: ignore[attr-defined]

@@ -1,0 +1,149 @@
+"""Runs a factory without storage, and gives each draw that survives the name of its stream."""
+
+import pickle
+import random
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from fillox.torch._draws import retyped
+from fillox.torch._evaluate import one_thread
+from fillox.torch._lazy import RecordingError, value_of
+from fillox.torch._names import require_module, slots, some
+from fillox.torch._recorder import Recorder
+from fillox.torch._survey import fingerprint, survivors, ticket_of
+from fillox.torch._values import Draw, Known, Result, Unset, Value
+
+LAW = "under the law"
+BY_TORCH = "evaluated by torch"
+UNSET = "never initialised"
+FOREIGN = "drawn from a foreign generator"
+
+
+@dataclass(eq=False)
+class Recorded:
+    """One tensor of the model."""
+
+    names: list[str]
+    """Several if it is tied."""
+    kind: str
+    tensor: torch.Tensor
+    value: Value
+    origins: list[Value]
+    varies: bool = False
+    """Whether a second recording gave it another value."""
+
+    @property
+    def name(self) -> str:
+        return self.names[0]
+
+    @property
+    def faults(self) -> list[str]:
+        is_foreign = self.varies or any(isinstance(x, Known) and x.is_foreign for x in self.origins)
+        is_unset = any(isinstance(x, Unset) for x in self.origins)
+        return [UNSET] * is_unset + [FOREIGN] * is_foreign
+
+    @property
+    def status(self) -> str:
+        by_torch = any(isinstance(x, Known | Result) for x in self.origins)
+        return ", ".join(self.faults) or (BY_TORCH if by_torch else LAW)
+
+    def dtype_under(self, dtype: torch.dtype | None) -> torch.dtype:
+        """`dtype=` applies to floating parameters only."""
+        applies = self.kind == "parameter" and self.value.dtype.is_floating_point
+        return dtype if dtype and applies else self.value.dtype
+
+
+class Recording:
+    def __init__(self, factory: Callable[[], nn.Module]) -> None:
+        with Recorder() as recorder:
+            self.model = factory()
+        require_module("What the factory returns", self.model)
+        self.recorder = recorder
+        self.tensors = _gather(self.model)
+        self.by_name = {name: recorded for recorded in self.tensors for name in recorded.names}
+        self.streams = _name_streams(self.tensors)
+        self.foreign_use = ""
+        """How the factory used a foreign generator, if no one tensor shows it."""
+
+
+def record_checked(factory: Callable[[], nn.Module]) -> Recording:
+    """Record twice: nothing else can show a generator that fillox does not see."""
+    if isinstance(factory, nn.Module) or not callable(factory):
+        raise TypeError(
+            f"factory must be a function that builds the model, got {type(factory).__name__}. "
+            "Pass lambda: Model(config)."
+        )
+    # Constructors skip their initialisation when the default device is meta.
+    on_cpu = nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
+    with on_cpu, one_thread(), torch.inference_mode(False):
+        first = Recording(factory)
+        with _watching_generators() as used:
+            second = Recording(factory)
+    for recorded in first.tensors:
+        other = second.by_name.get(recorded.name)
+        recorded.varies = not other or (
+            fingerprint(recorded.value, first.streams) != fingerprint(other.value, second.streams)
+        )
+    if not any(FOREIGN in recorded.faults for recorded in first.tensors):
+        if used:
+            first.foreign_use = f"The factory draws from {' and '.join(used)}."
+        elif first.by_name.keys() != second.by_name.keys():
+            first.foreign_use = "The factory builds another model each time."
+    return first
+
+
+@contextmanager
+def _watching_generators() -> Iterator[list[str]]:
+    """Lists the global generators that were advanced, and puts them back."""
+    generators: dict[str, Any] = {
+        "Python's random": (random.getstate, random.setstate),
+        "numpy.random": (lambda: np.random.get_state(legacy=False), np.random.set_state),
+    }
+    before = {name: get() for name, (get, _) in generators.items()}
+    used: list[str] = []
+    yield used
+    for name, (get, put) in generators.items():
+        if pickle.dumps(get()) != pickle.dumps(before[name]):
+            used.append(name)
+            put(before[name])
+
+
+def _gather(model: nn.Module) -> list[Recorded]:
+    found: dict[int, Recorded] = {}
+    for slot in slots(model):
+        tensor = slot.tensor
+        if nn.parameter.is_lazy(tensor):
+            raise RecordingError(
+                f"{slot.name} belongs to a lazy module, and has no shape. Give the module its sizes."
+            )
+        if id(tensor) in found:
+            found[id(tensor)].names.append(slot.name)
+            continue
+        value = Unset(tuple(tensor.shape), tensor.dtype) if tensor.is_meta else value_of(tensor)
+        origins = survivors(value) if value.size else []
+        found[id(tensor)] = Recorded([slot.name], slot.kind, tensor, value, origins)
+    return list(found.values())
+
+
+def _name_streams(tensors: list[Recorded]) -> dict[int, str]:
+    """The stream of each ticket. Stored data: docs/torch.md defines it."""
+    streams: dict[int, str] = {}
+    for recorded in tensors:
+        if isinstance(value := retyped(recorded.value, recorded.value.dtype), Draw):
+            streams.setdefault(value.ticket, recorded.name)
+    for recorded in tensors:
+        tickets = {ticket for x in recorded.origins if (ticket := ticket_of(x))}
+        for number, ticket in enumerate(sorted(t for t in tickets if t not in streams)):
+            streams[ticket] = f"{recorded.name}#{number}" if number else recorded.name
+    if clashes := [name for name, uses in Counter(streams.values()).items() if uses > 1]:
+        raise RecordingError(
+            f"Two draws would share the stream {some(clashes)}. Rename the tensor of that name."
+        )
+    return streams

@@ -1,0 +1,78 @@
+"""Checks recorded tensors, and writes their values into real ones."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+
+from fillox._buffers.tensor import NUMPY_DTYPES, tell_autograd, writable_part
+from fillox.engine.stream import Seed, Stream, as_stream
+from fillox.engine.tensor import resolve
+from fillox.torch._draws import retyped
+from fillox.torch._evaluate import Evaluator
+from fillox.torch._names import some
+from fillox.torch._recording import FOREIGN, UNSET, Recorded, Recording
+from fillox.torch._survey import survivors
+from fillox.torch._values import Draw, Value
+
+_FLOATS = {str(t).removeprefix("torch."): t for t in NUMPY_DTYPES if t.is_floating_point}
+
+
+def as_float_dtype(dtype: Any) -> torch.dtype | None:
+    found = _FLOATS.get(dtype) if isinstance(dtype, str) else dtype
+    if dtype is not None and found not in _FLOATS.values():
+        raise TypeError(
+            f"dtype must be one of torch.{', torch.'.join(_FLOATS)}, or its name, got {dtype!r}."
+        )
+    return found
+
+
+def require_sound(
+    recording: Recording,
+    tensors: Iterable[Recorded],
+    allow_uninitialized: bool,
+    allow_foreign: bool,
+) -> None:
+    faults = [(fault, recorded.name) for recorded in tensors for fault in recorded.faults]
+    if (unset := [name for fault, name in faults if fault == UNSET]) and not allow_uninitialized:
+        raise ValueError(
+            f"The constructor leaves all or part of these tensors uninitialised: {some(unset)}. "
+            "Initialise them in the factory, off the meta device, or pass "
+            "allow_uninitialized=True to get zeros."
+        )
+    foreign = [name for fault, name in faults if fault == FOREIGN]
+    if (foreign or recording.foreign_use) and not allow_foreign:
+        found = recording.foreign_use or f"These tensors are {FOREIGN}: {some(foreign)}."
+        raise ValueError(
+            f"{found} The seed does not reach that, and ranks could disagree. Draw from torch's "
+            "global generator, or pass allow_foreign=True to keep the values as recorded."
+        )
+
+
+def checked_value(name: str, value: Value, dtype: torch.dtype) -> Value:
+    """A value in the dtype in which it will be stored, once each of its draws is known to fit."""
+    value = retyped(value, dtype)
+    for draw in (x for x in survivors(value) if isinstance(x, Draw)):
+        try:
+            resolve(draw.rule, draw.shape, NUMPY_DTYPES[draw.dtype])
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{name}: {error}") from None
+    return value
+
+
+class Replay:
+    """A recording under one seed."""
+
+    def __init__(self, recording: Recording, seed: Seed, threads: int | None) -> None:
+        self.root: Stream = as_stream(seed)
+        self._streams = {t: self.root.child(name) for t, name in recording.streams.items()}
+        self._threads = threads
+
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self._streams, self._threads)
+
+    def write(self, value: Value, tensor: torch.Tensor) -> None:
+        local, part = writable_part(tensor)
+        if part.size:
+            self.evaluator().write(value, local, part)
+        tell_autograd(tensor, local)

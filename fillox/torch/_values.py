@@ -1,0 +1,239 @@
+"""What a recorded tensor holds: an immutable expression, which takes no storage."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from fillox.engine.distributions.base import Elementwise, Rule
+from fillox.engine.part import Shape
+from fillox.torch._window import Positions, Window, common, listed, span_of
+
+
+@dataclass(eq=False, repr=False)
+class Value:
+    shape: Shape
+    dtype: torch.dtype
+
+    def __post_init__(self) -> None:
+        self.size = math.prod(self.shape)
+        self.is_fixed: bool = all(source.is_fixed for source in self.sources)
+        """Whether it can be computed without a seed, from initialised elements only."""
+        self.is_foreign: bool = any(source.is_foreign for source in self.sources)
+
+    @property
+    def sources(self) -> tuple["Value", ...]:
+        return ()
+
+
+@dataclass(eq=False, repr=False)
+class Unset(Value):
+    """Memory that nothing wrote."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.is_fixed = False
+
+
+@dataclass(eq=False, repr=False)
+class Filled(Value):
+    number: complex
+    """Exact in the dtype."""
+
+
+@dataclass(eq=False, repr=False)
+class Known(Value):
+    """Data, or a small result that was computed while recording."""
+
+    data: torch.Tensor
+    from_generator: bool = False
+    """Whether it depends on a torch.Generator of the constructor's own."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.is_foreign = self.from_generator
+
+
+@dataclass(eq=False, repr=False)
+class Draw(Value):
+    rule: Rule
+    ticket: int
+    """Tells draws apart, and rises in the order in which they were made."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.is_fixed = False
+
+
+@dataclass(eq=False, repr=False)
+class View(Value):
+    """A window on the C-order elements of `base`."""
+
+    base: Value
+    window: Window
+
+    @property
+    def sources(self) -> tuple[Value, ...]:
+        return (self.base,)
+
+
+@dataclass(eq=False, repr=False)
+class Patch(Value):
+    """`base`, with a window of it overwritten by `content`."""
+
+    base: Value
+    window: Window
+    content: Value
+
+    @property
+    def sources(self) -> tuple[Value, ...]:
+        return self.base, self.content
+
+
+@dataclass(eq=False, repr=False)
+class Cast(Value):
+    base: Value
+
+    @property
+    def sources(self) -> tuple[Value, ...]:
+        return (self.base,)
+
+
+@dataclass(eq=False, repr=False)
+class Call:
+    """One call of a torch operator, with Values where it had tensors."""
+
+    operator: Any
+    arguments: dict[str, Any]
+    """By the names in its schema."""
+    written: tuple[str, ...]
+    default_dtype: torch.dtype
+    is_pointwise: bool = False
+    ticket: int | None = None
+    """As a Draw's, if the operator is random."""
+
+    @property
+    def operands(self) -> tuple[Value, ...]:
+        return tuple(x for x in flattened(self.arguments.values()) if isinstance(x, Value))
+
+
+@dataclass(eq=False, repr=False)
+class Result(Value):
+    """One tensor of those that a call wrote and then those that it made."""
+
+    call: Call
+    number: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.is_fixed &= self.call.ticket is None
+
+    @property
+    def sources(self) -> tuple[Value, ...]:
+        return self.call.operands
+
+
+def flattened(arguments: Any) -> Iterator[Any]:
+    """An operator's arguments, with lists opened."""
+    for argument in arguments:
+        yield from argument if isinstance(argument, list | tuple) else (argument,)
+
+
+def converted(argument: Any, kind: type, convert: Any) -> Any:
+    """An operator's argument, with whatever is of `kind` in it converted."""
+    if isinstance(argument, list | tuple):
+        items = [converted(item, kind, convert) for item in argument]
+        return items if isinstance(argument, list) else tuple(items)
+    return convert(argument) if isinstance(argument, kind) else argument
+
+
+def walk(value: Value, through: type | Any = Value) -> list[Value]:
+    """Each value once, after its sources. Iterative, since loops of writes make long chains."""
+    done: dict[Value, None] = {}
+    stack = [(value, False)]
+    while stack:
+        top, is_ready = stack.pop()
+        if is_ready:
+            done[top] = None
+        elif top not in done:
+            stack.append((top, True))
+            if isinstance(top, through):
+                stack.extend((source, False) for source in top.sources)
+    return list(done)
+
+
+def viewed(value: Value, window: Window) -> Value:
+    """A window on a value, in its simplest form."""
+    if not window.size:
+        return Filled(window.shape, value.dtype, 0)
+    while isinstance(value, Patch):
+        patched = value.window
+        if (patched.axes, patched.offset) == (window.axes, window.offset):
+            return viewed(value.content, Window.whole(window.shape))
+        shared = common(patched.span, window.span)
+        if not shared:
+            value = value.base
+        elif patched.is_contiguous and shared == window.span:
+            value, window = value.content, window.moved(-patched.offset)
+        else:
+            break
+    if isinstance(value, View) and value.window.is_contiguous:
+        return viewed(value.base, window.moved(value.window.offset))
+    if isinstance(value, Unset | Filled):
+        return replace(value, shape=window.shape)
+    if window.is_contiguous and window.size == value.size:
+        if window.shape == value.shape:
+            return value
+        if isinstance(value, Draw) and isinstance(value.rule, Elementwise):
+            return replace(value, shape=window.shape)
+    return View(window.shape, value.dtype, value, window)
+
+
+def patched(base: Value, window: Window, content: Value) -> Value:
+    if window.size == base.size:
+        if window.is_contiguous:
+            return content
+        base = Filled(base.shape, base.dtype, 0)
+    return Patch(base.shape, base.dtype, base, window, content)
+
+
+def cast(value: Value, dtype: torch.dtype) -> Value:
+    """A value converted as torch converts it."""
+    if value.dtype == dtype:
+        return value
+    if isinstance(value, Unset):
+        return Unset(value.shape, dtype)
+    if isinstance(value, Filled):
+        number = torch.tensor(value.number, dtype=value.dtype, device="cpu").to(dtype).item()
+        return Filled(value.shape, dtype, number)
+    return Cast(value.shape, dtype, value)
+
+
+def layers(patch: Patch, positions: Positions) -> Iterator[tuple[Positions, Value, Positions]]:
+    """Shares positions out among the last writes to them: which of them, to what, and where."""
+    pending, span = np.ones(len(positions), bool), span_of(positions)
+    left = len(positions)
+    value: Value = patch
+    while left and isinstance(value, Patch):
+        if common(value.window.span, span):
+            which, inner = value.window.find(positions)
+            visible = pending[as_key(which)]
+            if not visible.all():
+                which, inner = listed(which)[visible], listed(inner)[visible]
+            if len(which):
+                yield which, value.content, inner
+                pending[as_key(which)] = False
+                left -= len(which)
+        value = value.base
+    if left == len(positions):
+        yield range(left), value, positions
+    elif left:
+        yield np.flatnonzero(pending), value, listed(positions)[pending]
+
+
+def as_key(positions: Positions) -> Any:
+    """Positions as an index that both NumPy and torch take."""
+    return slice(positions.start, positions.stop) if isinstance(positions, range) else positions

@@ -1,0 +1,246 @@
+"""torch.nn.init, with the same signatures and distributions, on fillox's kernels.
+
+Each call draws one seed from `generator`, or from torch's global generator. So `torch.manual_seed`
+works as before, and ranks that are seeded alike fill their own parts of one DTensor.
+"""
+
+import functools
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any, ParamSpec
+
+import torch
+from torch import Generator, Tensor
+from torch.nn.init import calculate_gain, constant_, ones_, zeros_
+
+from fillox._buffers.tensor import numpy_dtype, writable_part
+from fillox._fill import fill
+from fillox.engine.checks import one_of
+from fillox.engine.distributions.base import Rule
+from fillox.engine.distributions.normal import Normal
+from fillox.engine.distributions.truncated_normal import TruncatedNormal
+from fillox.engine.distributions.uniform import Uniform
+from fillox.engine.tensor import resolve
+from fillox.schemes import structured
+from fillox.schemes.fans import fans
+from fillox.torch._lazy import Lazy
+
+__all__ = [
+    "calculate_gain",
+    "constant",
+    "constant_",
+    "dirac",
+    "dirac_",
+    "eye",
+    "eye_",
+    "kaiming_normal",
+    "kaiming_normal_",
+    "kaiming_uniform",
+    "kaiming_uniform_",
+    "normal",
+    "normal_",
+    "ones_",
+    "orthogonal",
+    "orthogonal_",
+    "sparse",
+    "sparse_",
+    "trunc_normal_",
+    "uniform",
+    "uniform_",
+    "xavier_normal",
+    "xavier_normal_",
+    "xavier_uniform",
+    "xavier_uniform_",
+    "zeros_",
+]
+
+_Arguments = ParamSpec("_Arguments")
+
+
+def _torchs_without_memory(function: Callable[_Arguments, Tensor]) -> Callable[_Arguments, Tensor]:
+    """A meta tensor is skipped, and a recorded one gets its stream later, both as with torch."""
+
+    @functools.wraps(function)
+    def initialise(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Tensor:
+        tensor = args[0] if args else kwargs.get("tensor")
+        if not isinstance(tensor, Tensor):
+            raise TypeError(f"tensor must be a torch tensor, got {type(tensor).__name__}.")
+        has_memory = not (isinstance(tensor, Lazy) or tensor.is_meta)
+        chosen = function if has_memory else getattr(torch.nn.init, function.__name__)
+        return chosen(*args, **kwargs)
+
+    return initialise
+
+
+def _draw(tensor: Tensor, rule: Rule, generator: Generator | None) -> Tensor:
+    out = tensor
+    if tensor.is_complex() and isinstance(rule, Normal | Uniform):
+        out = torch.view_as_real(tensor.detach())
+        if isinstance(rule, Normal):
+            rule = Normal(rule.mean, rule.std / math.sqrt(2.0))
+    # A call that is refused must not advance the generator.
+    writable_part(out)
+    resolve(rule, tuple(out.shape), numpy_dtype(out.dtype))
+    device = "cpu" if generator is None else generator.device
+    words = torch.randint(1 << 32, (4,), generator=generator, device=device).tolist()
+    fill(out, rule, seed=sum(word << 32 * place for place, word in enumerate(words)))
+    return tensor
+
+
+def _require_rank(tensor: Tensor, function: str, ranks: range, wanted: str) -> None:
+    if tensor.ndim not in ranks:
+        raise ValueError(
+            f"{function} needs a tensor of {wanted} dimensions, got shape {tuple(tensor.shape)}."
+        )
+
+
+@_torchs_without_memory
+def uniform_(
+    tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Uniform on [a, b)."""
+    return _draw(tensor, Uniform(a, b), generator)
+
+
+@_torchs_without_memory
+def normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Normal with this mean and standard deviation."""
+    return _draw(tensor, Normal(mean, std), generator)
+
+
+@_torchs_without_memory
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Normal, given that it lies in [a, b]. The bounds are values, not sigmas."""
+    return _draw(tensor, TruncatedNormal(mean, std, low=a, high=b), generator)
+
+
+@_torchs_without_memory
+def eye_(tensor: Tensor) -> Tensor:
+    """The identity matrix."""
+    _require_rank(tensor, "eye_", range(2, 3), "2")
+    if tensor.is_complex():
+        return torch.nn.init.eye_(tensor)
+    return fill(tensor, structured.identity(), seed=0)
+
+
+@_torchs_without_memory
+def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
+    """The convolution that passes its input through, in each group."""
+    _require_rank(tensor, "dirac_", range(3, 6), "3, 4 or 5")
+    if tensor.is_complex():
+        return torch.nn.init.dirac_(tensor, groups)
+    return fill(tensor, structured.dirac(groups), seed=0)
+
+
+def _fans(tensor: Tensor, function: str) -> tuple[float, float]:
+    _require_rank(tensor, function, range(2, 65), "2 or more")
+    return fans(tuple(tensor.shape)) if tensor.numel() else (1, 1)
+
+
+def _xavier_std(tensor: Tensor, gain: float) -> float:
+    fan_in, fan_out = _fans(tensor, "Xavier initialisation")
+    return gain * math.sqrt(2.0 / (fan_in + fan_out))
+
+
+def _kaiming_std(tensor: Tensor, a: float, mode: str, nonlinearity: Any) -> float:
+    if not tensor.numel():
+        warnings.warn("Initializing zero-element tensors is a no-op", stacklevel=4)
+        return 0.0
+    fan_in, fan_out = _fans(tensor, "Kaiming initialisation")
+    is_in = one_of("mode", str(mode).lower(), ("fan_in", "fan_out")) == "fan_in"
+    return calculate_gain(nonlinearity, a) / math.sqrt(fan_in if is_in else fan_out)
+
+
+def _uniform_of(std: float) -> Uniform:
+    bound = math.sqrt(3.0) * std
+    return Uniform(-bound, bound)
+
+
+@_torchs_without_memory
+def xavier_uniform_(
+    tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Uniform, with variance gain² * 2 / (fan_in + fan_out)."""
+    return _draw(tensor, _uniform_of(_xavier_std(tensor, gain)), generator)
+
+
+@_torchs_without_memory
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
+    """Normal, with variance gain² * 2 / (fan_in + fan_out)."""
+    return _draw(tensor, Normal(0.0, _xavier_std(tensor, gain)), generator)
+
+
+@_torchs_without_memory
+def kaiming_uniform_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Uniform, with variance gain² / fan. `a` is the slope of leaky_relu."""
+    return _draw(tensor, _uniform_of(_kaiming_std(tensor, a, mode, nonlinearity)), generator)
+
+
+@_torchs_without_memory
+def kaiming_normal_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Normal, with variance gain² / fan. `a` is the slope of leaky_relu."""
+    return _draw(tensor, Normal(0.0, _kaiming_std(tensor, a, mode, nonlinearity)), generator)
+
+
+@_torchs_without_memory
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
+    """A random orthogonal matrix, with the axes after the first flattened."""
+    _require_rank(tensor, "orthogonal_", range(2, 65), "2 or more")
+    return _draw(tensor, structured.orthogonal(gain), generator)
+
+
+@_torchs_without_memory
+def sparse_(
+    tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
+) -> Tensor:
+    """Normal(0, std), with the share `sparsity` of each column zero."""
+    _require_rank(tensor, "sparse_", range(2, 3), "2")
+    return _draw(tensor, structured.sparse(sparsity, std), generator)
+
+
+def _deprecated(function: Callable[_Arguments, Tensor]) -> Callable[_Arguments, Tensor]:
+    name = function.__name__
+
+    @functools.wraps(function)
+    def alias(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Tensor:
+        message = f"`init.{name[:-1]}` is deprecated, as in torch. Use `init.{name}`."
+        warnings.warn(message, FutureWarning, stacklevel=2)
+        return function(*args, **kwargs)
+
+    alias.__name__ = alias.__qualname__ = name[:-1]
+    return alias
+
+
+uniform = _deprecated(uniform_)
+normal = _deprecated(normal_)
+constant = _deprecated(constant_)
+eye = _deprecated(eye_)
+dirac = _deprecated(dirac_)
+xavier_uniform = _deprecated(xavier_uniform_)
+xavier_normal = _deprecated(xavier_normal_)
+kaiming_uniform = _deprecated(kaiming_uniform_)
+kaiming_normal = _deprecated(kaiming_normal_)
+orthogonal = _deprecated(orthogonal_)
+sparse = _deprecated(sparse_)
