@@ -89,17 +89,18 @@ def working_dtype(dtype: DType) -> DType:
 
 
 def draw(
-    source: Elementwise | Program, dtype: DType, stream: Stream, threads: int | None, part: Part
+    source: Elementwise | Program,
+    dtype: DType,
+    stream: Stream,
+    threads: int | None,
+    part: Part,
+    order: Group = (),
 ) -> Array:
-    """A new array that holds a part of an element-wise tensor."""
-    out = np.empty(part.shape, dtype)
-    run(
-        source if isinstance(source, Program) else program(source, dtype),
-        stream,
-        threads,
-        out,
-        part,
-    )
+    """A new C-contiguous array that holds a part of an element-wise tensor, its axes in `order`."""
+    order = order or tuple(range(len(part.whole)))
+    out = np.empty(sizes(part.shape, order), dtype)
+    chosen = source if isinstance(source, Program) else program(source, dtype)
+    run(chosen, stream, threads, out.transpose(np.argsort(order)), part)
     return out
 
 

@@ -85,8 +85,8 @@ class Sparse(Distribution):
             one_row = [1 if axis in rows else size for axis, size in enumerate(part.shape)]
             word, row = np.empty(one_row, _WORD), np.empty(one_row, np.int64)
             for where, strip in cut(part, columns, _RANKED_TOGETHER // height):
-                words = draw(masks, _WORD, stream, threads, strip).transpose(columns + rows)
-                found = last_zeroed(np.ascontiguousarray(words).reshape(-1, height), zeros)
+                words = draw(masks, _WORD, stream, threads, strip, columns + rows)
+                found = last_zeroed(words.reshape(-1, height), zeros)
                 word[where].flat, row[where].flat = found
             return word, row
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -45,14 +46,13 @@ class UnitSum(Distribution):
         rows, summed = partition(self, shape, self.row_axes)
         length = math.prod(sizes(shape, summed))
 
-        def uniforms(part: Part) -> Array:
-            return draw(Uniform(), working_dtype(dtype), stream, threads, part)
+        uniforms = partial(draw, Uniform(), working_dtype(dtype), stream, threads)
 
         def add_up(part: Part) -> tuple[Array]:
             count = part.size // length
             totals = np.zeros(count)
             for _, piece in cut(part, summed, SLAB // count):
-                terms = uniforms(piece).transpose(rows + summed).reshape(count, -1).astype(float)
+                terms = uniforms(piece, rows + summed).reshape(count, -1).astype(float)
                 terms[:, 0] += totals
                 # A running sum has only one possible order, which np.sum does not promise.
                 totals = np.cumsum(terms, axis=1, out=terms)[:, -1].copy()
@@ -63,10 +63,13 @@ class UnitSum(Distribution):
         def write(out: Array, part: Part) -> None:
             for slab, band in slabs(out, part, rows, max(SLAB // length, _FEWEST_ROWS)):
                 (totals,) = sums(band)
+                # A row of nothing but zeros is shared out evenly.
                 empty = totals == 0
+                divisors = np.where(empty, float(length), totals)
                 for view, piece in slabs(slab, band, summed, SLAB // totals.size):
-                    # A row of nothing but zeros is shared out evenly.
-                    terms = uniforms(piece) + empty
-                    store(view, np.asarray(terms / np.where(empty, float(length), totals)))
+                    terms = uniforms(piece).astype(float)
+                    if empty.any():
+                        terms += empty
+                    store(view, np.divide(terms, divisors, out=terms))
 
         return write

@@ -105,7 +105,7 @@ def test_pieces_of_one_writer_share_their_work(rule, module, step, monkeypatch):
 
 def test_pieces_of_a_row_share_its_sum(monkeypatch):
     drawn, real = [], unit_sum.draw
-    monkeypatch.setattr(unit_sum, "draw", lambda *a: drawn.append(a[-1].size) or real(*a))
+    monkeypatch.setattr(unit_sum, "draw", lambda *a: drawn.append(a[4].size) or real(*a))
     write_in_pieces(fx.positive_unit_ball(), (3, 1000), 100)
     assert sum(drawn) == 2 * 3000
 
