@@ -13,6 +13,7 @@ from fillox._cli.display import counted, progress_bar, rate
 from fillox._cli.errors import printable
 from fillox._files.checkpoint import split, write_checkpoint
 from fillox._files.entries import Drawn, Entry
+from fillox._files.huggingface import read_config
 from fillox._files.spec import read_spec
 from fillox._parse.values import parse_dtype, parse_seed, parse_size
 from fillox.engine.dtypes import DType
@@ -26,6 +27,9 @@ from fillox.engine.stream import Stream
 @options.parsed("--dtype", parse_dtype, help="As in float32 or bf16.  [default: the spec's]")
 @options.parsed("--max-shard-size", parse_size, metavar="SIZE", default="5GB", show_default=True)
 @click.option("--dry-run", is_flag=True, help="List the tensors, and write nothing.")
+@click.option(
+    "--allow-uninitialized", is_flag=True, help="Write zeros where a config's model sets no value."
+)
 @options.threads
 @options.force
 def checkpoint(
@@ -35,6 +39,7 @@ def checkpoint(
     dtype: DType | None,
     max_shard_size: int,
     dry_run: bool,
+    allow_uninitialized: bool,
     threads: int | None,
     force: bool,
 ) -> None:
@@ -57,10 +62,13 @@ def checkpoint(
     """
     if out_dir is None and not dry_run:
         raise click.UsageError("Missing argument 'OUT_DIR'.")
-    root, entries = read_spec(spec, dtype)
-    files: dict[str, bytes] = {}
-    if seed is not None:
-        root = Stream(seed, root.rounds)
+    entries: Sequence[Entry]
+    if spec.is_dir() or spec.suffix.lower() == ".json":
+        root, config = Stream(seed or 0), spec / "config.json" if spec.is_dir() else spec
+        entries, files = read_config(config, root, dtype, threads, allow_uninitialized)
+    else:
+        (stated, entries), files = read_spec(spec, dtype), {}
+        root = stated if seed is None else Stream(seed, stated.rounds)
     if out_dir is None or dry_run:
         _print_table(entries, len(split(entries, max_shard_size)))
         return
