@@ -73,8 +73,17 @@ class VectorTarget(Target):
         return self.apply(U32, emit, x, amount) if text else super().shift_out(x, amount)
 
     def wide_product(self, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
-        if not (x.order and self.isa.wide_multiply):
+        if not x.order:
             return super().wide_product(x, y)
+        if self.isa.wide_multiply:
+            return self._assembled_product(x, y)
+        # Shuffles, because for a shift and two truncations LLVM multiplies twice on NEON.
+        product = (x.resize(U64) * y.resize(U64)).value
+        words = self.builder.bitcast(product, ir.VectorType(U32, 2 * self.lanes))
+        high, low = (self.shuffle(words, words, range(i, 2 * self.lanes, 2)) for i in (1, 0))
+        return Lanes(self, U32, high, x.order), Lanes(self, U32, low, x.order)
+
+    def _assembled_product(self, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
         factor = self.ordered(y, tuple(range(self.isa.lanes)))
         signature = ir.FunctionType(ir.LiteralStructType([factor.type] * 2), [factor.type] * 2)
         # Claiming a side effect keeps the registers in step. LLVM would finish one at a time.
