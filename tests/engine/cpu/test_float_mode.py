@@ -1,0 +1,58 @@
+"""A thread that flushes subnormals to zero gets the same bytes, and keeps its mode."""
+
+import numpy as np
+import pytest
+import torch
+
+import fillox as fx
+from fillox.engine.cpu import float_mode
+from tests.support.processes import run_python
+
+SUBNORMAL = [
+    (lambda: fx.Normal(std=1e-39), "float32"),
+    (lambda: fx.Normal(std=1e-39), "bfloat16"),
+    (lambda: fx.Normal(std=1e-6), "float16"),
+    (lambda: fx.Normal(std=3e-310), "float64"),
+    (lambda: fx.Uniform(0, 3e-310), "float64"),
+    (lambda: fx.Constant(3e-310), "float64"),
+    (lambda: fx.orthogonal(gain=1e-39), "float32"),
+]
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (1 << 18, 4)])
+@pytest.mark.parametrize(("make_rule", "dtype"), SUBNORMAL)
+def test_flush_to_zero_changes_no_byte(make_rule, dtype, shape):
+    # The flushed run comes first, so that it cannot borrow cached parameters.
+    if not torch.set_flush_denormal(True):
+        pytest.skip("this CPU cannot flush subnormals")
+    try:
+        flushed = fx.sample(shape, make_rule(), seed=3, dtype=dtype, threads=2)
+        assert not float_mode.is_default()
+    finally:
+        torch.set_flush_denormal(False)
+    assert float_mode.is_default()
+    assert flushed.tobytes() == fx.sample(shape, make_rule(), seed=3, dtype=dtype).tobytes()
+    assert np.count_nonzero(flushed) > flushed.size / 2
+
+
+def test_pool_threads_that_flush_change_no_byte():
+    script = """
+        import numba, torch
+        import fillox as fx
+
+        def sample(threads):
+            return fx.sample(1 << 24, fx.Normal(std=1e-39), seed=3, threads=threads).tobytes()
+
+        @numba.njit(parallel=True)
+        def start_threads():
+            total = 0
+            for i in numba.prange(100):
+                total += i
+            return total
+
+        torch.set_flush_denormal(True)
+        start_threads()  # They inherit the mode, and keep it.
+        torch.set_flush_denormal(False)
+        print(sample(2) == sample(1))
+    """
+    assert run_python(script) == "True"

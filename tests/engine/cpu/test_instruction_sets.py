@@ -1,0 +1,98 @@
+"""Tiles for instruction sets that this CPU may lack: their lane logic, and their assembly."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from llvmlite import binding, ir
+
+import fillox as fx
+from fillox.engine.cpu import isa, kernels, tile
+from fillox.engine.distributions.base import program
+from fillox.engine.dtypes import DTYPES
+from fillox.engine.lanes import U32, U64
+
+MACHINES = {
+    "avx2": (isa.AVX2, "x86_64-unknown-linux-gnu", "haswell"),
+    "avx512": (isa.AVX512, "x86_64-unknown-linux-gnu", "skylake-avx512"),
+    "neon": (isa.NEON, "aarch64-unknown-linux-gnu", "neoverse-n1"),
+}
+
+
+def assembly(machine, rule, dtype):
+    """The instructions of one tile, as LLVM optimises and assembles them for a machine."""
+    instructions, triple, cpu = MACHINES[machine]
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    if machine != "neon" and isa.instruction_set().float_control != "mxcsr":
+        pytest.skip("llvmlite parses inline assembly only for the host")
+    isa.instruction_set()
+    module = ir.Module()
+    module.triple = triple
+    function = ir.Function(module, ir.FunctionType(ir.VoidType(), [U64] * 3), "tile")
+    builder = ir.IRBuilder(function.append_basic_block())
+    target = tile.TileTarget(builder, replace(instructions, converts_to_half=True))
+    to, block, arguments = function.args
+    high, low = target.scalar(block).halves()
+    data = tile.compute(
+        target,
+        program(rule, DTYPES[dtype]).formula,
+        10,
+        arguments,
+        U32,
+        choose=lambda places: ir.VectorType(U32, target.lanes)(places),
+        block=lambda places: (high, places + low),
+    )
+    tile.store(target, data, to, streaming=False)
+    builder.ret_void()
+    compiler = binding.Target.from_triple(triple).create_target_machine(cpu, opt=3)
+    parsed = binding.parse_assembly(str(module))
+    passes = binding.create_pass_builder(compiler, binding.create_pipeline_tuning_options(2))
+    passes.getModulePassManager().run(parsed, passes)
+    return re.findall(r"^\t([a-z].*)", compiler.emit_assembly(parsed), re.MULTILINE), target.lanes
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "float64"])
+@pytest.mark.parametrize(
+    ("machine", "root", "per_register"),
+    [("avx2", r"vsqrtp.*ymm", 8), ("avx512", r"vsqrtp.*zmm", 16), ("neon", r"fsqrt\tv", 4)],
+)
+def test_normal_tiles_use_whole_registers_and_call_nothing(machine, root, per_register, dtype):
+    lines, lanes = assembly(machine, fx.Normal(), dtype)
+    registers = lanes // per_register * (2 if dtype == "float64" else 1)
+    assert sum(bool(re.match(root, line)) for line in lines) == 2 * registers
+    names = Counter(line.split()[0] for line in lines)
+    assert not {"callq", "bl", "vpextrd", "vpinsrd", "vmulss", "vmulsd"} & set(names)
+    products = names["vpmuludq"] or 2 * names["umull2"]
+    # Of ten rounds' twenty wide products, two are the same in every lane.
+    assert 30 * registers < products <= 36 * registers
+    assert names["umull"] <= names["umull2"] + 4
+
+
+class TwoHalves(tile.TileTarget):
+    """AVX-512's multiply acts within each 128 bits, so two of AVX2's stand in for one."""
+
+    def wide_product(self, x, y):
+        narrow = tile.VectorTarget(self.builder, replace(self.isa, lanes=8, registers=8))
+        return tuple(replace(half, target=self) for half in narrow.wide_product(x, y))
+
+
+@pytest.mark.skipif(isa.instruction_set().name != "avx2", reason="stands in for AVX-512 on AVX2")
+@pytest.mark.parametrize(
+    ("rule", "dtype"),
+    [(fx.Normal(), name) for name in ("float32", "float16", "float64")]
+    + [(fx.Integers(0, 1 << 22), "int64"), (fx.Bernoulli(0.3), "bool")],
+    ids=str,
+)
+def test_sixteen_lanes_give_the_same_bytes(rule, dtype, monkeypatch, tmp_path):
+    expected = fx.sample(5000, rule, seed=0, dtype=dtype)
+    monkeypatch.setenv("FILLOX_CACHE_DIR", str(tmp_path))
+    wide = replace(isa.AVX512, shift_out="", vector_constraint="")
+    monkeypatch.setattr(kernels, "instruction_set", lambda: wide)
+    monkeypatch.setattr(tile, "TileTarget", TwoHalves)
+    checked, out = program(rule, expected.dtype), np.zeros_like(expected)
+    kernel = kernels.run_kernel.__wrapped__(checked.formula, 10)
+    kernel.call(out.ctypes.data, 0, out.size, bytes(16) + checked.packed, 1)
+    assert out.tobytes() == expected.tobytes()
