@@ -3,6 +3,7 @@
 import click
 
 import fillox
+from fillox._cli.bench import bench
 from fillox._cli.bits import bits
 from fillox._cli.checkpoint import checkpoint
 from fillox._cli.errors import OneLineErrors
@@ -23,6 +24,7 @@ def main() -> None:
     """
 
 
+main.add_command(bench)
 main.add_command(bits)
 main.add_command(checkpoint)
 main.add_command(fill)

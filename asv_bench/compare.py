@@ -1,0 +1,124 @@
+"""The CPU figures in docs/performance.md, as median ratios with contenders run in turn.
+
+python -m asv_bench.compare [--chart FILE] [SECTION ...]
+"""
+
+from functools import partial
+from statistics import median
+
+import click
+import numpy as np
+
+import fillox as fx
+from asv_bench import chart, footprint
+from asv_bench.benchmarks.elementwise import ELEMENTS, RULES, layouts
+from fillox._bench.cases import CASES
+from fillox._bench.peers import installed
+from fillox._bench.race import race
+from fillox._bench.turns import speedup, time_in_turn
+from fillox.engine.cpu.isa import instruction_set
+from fillox.engine.cpu.pool import available_cores
+from fillox.engine.dtypes import DTYPES
+
+BYTES = 4 * ELEMENTS
+CHARTED = "float32 normal", "float32 uniform"
+
+
+def peers(turns, chart_path):
+    races = {}
+    for label, case in CASES.items():
+        races[label] = race(case, BYTES, available_cores(), turns)
+        print(f"{label:24}{'billion/s':>12}{'fillox by':>12}")
+        for name, (rate, lead) in races[label].items():
+            print(f"  {name:22}{rate:12.3f}{lead:11.2f}x")
+    if chart_path:
+        title = f"256 MiB, {available_cores()} cores, {instruction_set().name.upper()}"
+        chart.draw(chart_path, {label: races[label] for label in CHARTED}, title)
+
+
+def against_first(title, fills, turns):
+    """Elements a second of each (out, rule, options), relative to the first."""
+    runs = {
+        name: partial(fx.fill, out, rule, seed=0, **kw) for name, (out, rule, kw) in fills.items()
+    }
+    each = {
+        name: [seconds / fills[name][0].size for seconds in times]
+        for name, times in time_in_turn(runs, turns).items()
+    }
+    print(f"{title:32}{'billion/s':>12}{'relative':>12}")
+    for name, times in each.items():
+        print(
+            f"  {name:30}{1e-9 / median(times):12.3f}{speedup(times, each[next(iter(each))]):12.2f}"
+        )
+
+
+def ourselves(turns):
+    buffer, normal = np.ones(ELEMENTS, np.float32), fx.Normal()
+    for name in "normal", "uniform":
+        floats = "float32", "float16", "bfloat16", "float64"
+        fills = {dtype: (buffer.view(DTYPES[dtype]), RULES[name], {}) for dtype in floats}
+        against_first(f"{name}, by dtype", fills, turns)
+        fills = {f"threads={n}": (buffer, RULES[name], {"threads": n}) for n in (1, 2)}
+        against_first(f"{name}, by threads", fills, turns)
+        fills = {label: (out, RULES[name], kw) for label, (out, kw) in layouts(buffer).items()}
+        against_first(f"{name}, by layout", fills, turns)
+    fills = {"normal": (buffer, normal, {})} | {n: (buffer, r, {}) for n, r in RULES.items()}
+    against_first("float32, by rule", fills, turns)
+
+
+def sizes(turns):
+    buffer, generator, normal = np.ones(1 << 30, np.float32), np.random.default_rng(0), fx.Normal()
+    print(f"{'float32 normal, elements':26}{'ns each':>10}{'NumPy':>10}{'fillox by':>12}")
+    for power in range(10, 31):
+        out, calls = buffer[: 1 << power], range(max(1, (1 << 20) >> power))
+        runs = {
+            "ours": lambda o=out, c=calls: [fx.fill(o, normal, seed=0) for _ in c],
+            "NumPy": lambda o=out, c=calls: [
+                generator.standard_normal(None, o.dtype, o) for _ in c
+            ],
+        }
+        ours, theirs = time_in_turn(runs, turns if power < 27 else 1).values()
+        each = [median(times) * 1e9 / out.size / len(calls) for times in (ours, theirs)]
+        print(f"  2^{power:<22}{each[0]:10.3f}{each[1]:10.3f}{speedup(ours, theirs):11.2f}x")
+
+
+def orthogonal(turns):
+    import torch
+
+    out = np.ones((2048, 2048), np.float32)
+    runs = {
+        "torch": partial(torch.nn.init.orthogonal_, torch.from_numpy(out)),
+        "ours": partial(fx.fill, out, fx.orthogonal(), seed=0),
+    }
+    theirs, ours = time_in_turn(runs, turns).values()
+    q = out.astype(np.float64)
+    print(
+        f"orthogonal 2048 x 2048: {median(ours):.3f} s, {speedup(theirs, ours):.2f} of torch's "
+        f"time; Q'Q within {np.abs(q.T @ q - np.eye(2048)).max():.1e} of the identity"
+    )
+
+
+SECTIONS = "peers", "ourselves", "sizes", "orthogonal", "start-up", "memory"
+
+
+@click.command(help=__doc__)
+@click.argument("sections", nargs=-1, type=click.Choice(SECTIONS))
+@click.option("--chart", "chart_path", type=click.Path(), help="Draw the README's chart here.")
+@click.option("--turns", type=click.IntRange(min=1), default=7, show_default=True)
+def main(sections, chart_path, turns):
+    print(f"{available_cores()} cores, {instruction_set().name}, {installed()}")
+    actions = {
+        "peers": partial(peers, turns, chart_path),
+        "ourselves": partial(ourselves, 3 * turns),
+        "sizes": partial(sizes, turns),
+        "orthogonal": partial(orthogonal, turns),
+        "start-up": partial(footprint.start_up, turns),
+        "memory": footprint.extra_memory,
+    }
+    for section in sections or SECTIONS:
+        print()
+        actions[section]()
+
+
+if __name__ == "__main__":
+    main()

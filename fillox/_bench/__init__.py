@@ -1,0 +1,1 @@
+"""fillox beside its peers, for `fillox bench` and the project's own benchmarks."""
