@@ -1,5 +1,8 @@
 """Fills huge buffers with random values, fast, and gives the same bytes everywhere."""
 
+import importlib as _importlib
+from types import ModuleType as _ModuleType
+
 from fillox._fill import fill, sample
 from fillox.engine.distributions.base import Distribution, Rule
 from fillox.engine.distributions.bernoulli import Bernoulli
@@ -88,3 +91,10 @@ __all__ = [
     "xavier_normal",
     "xavier_uniform",
 ]
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """Load the submodules that need a heavy library only when they are used."""
+    if name in ("dask", "jax", "torch"):
+        return _importlib.import_module(f"fillox.{name}")
+    raise AttributeError(f"module 'fillox' has no attribute {name!r}")

@@ -213,10 +213,10 @@ def test_fills_work_with_numbas_jit_disabled(tmp_path):
     assert run_python(FILLS, "print(fills_rightly())", **options) == "True"
 
 
-def test_importing_fillox_loads_no_heavy_library():
+def test_importing_fillox_loads_no_heavy_library_until_it_is_used():
     script = """
         import sys, fillox
         heavy = {"torch", "dask", "jax", "numba.cuda", "ml_dtypes", "click", "rich"}
-        print(heavy & set(sys.modules))
+        print(heavy & set(sys.modules), fillox.dask.sample.__name__, hasattr(fillox, "keras"))
     """
-    assert run_python(script) == "set()"
+    assert run_python(script) == "set() sample False"
