@@ -1,0 +1,67 @@
+"""Every kind of seed, and names."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import fillox as fx
+from tests import reference
+from tests.reference.words import named
+
+
+def words(seed, name=""):
+    return tuple(fx.sample(8, fx.Bits(), seed=seed, name=name).tolist())
+
+
+def test_seeds_that_other_libraries_confuse_give_distinct_streams():
+    seeds = [0, 1, 1 + 2**32, 2**63, 2**64 - 1, 2**64, 1 + 2**64, 1 + 2**96, 2**128 - 1]
+    assert len({word for seed in seeds for word in words(seed)}) == 8 * len(seeds)
+    for seed in seeds:
+        assert words(seed) == tuple(reference.sample(range(8), fx.Bits(), "u4", seed=seed))
+
+
+@pytest.mark.parametrize("seed", [np.int8(5), np.int64(5), np.uint64(2**64 - 1)])
+def test_a_numpy_int_or_a_stream_is_the_same_seed_as_the_int(seed):
+    assert words(seed) == words(int(seed)) == words(fx.Stream(seed))
+
+
+def test_a_generator_gives_up_one_seed_a_call():
+    generator, twin = np.random.default_rng(1), np.random.default_rng(1)
+    first, second = words(generator), words(generator, "a")
+    assert first == words(int.from_bytes(twin.bytes(16), "little"))
+    assert second == words(int.from_bytes(twin.bytes(16), "little"), "a")
+    assert generator.bit_generator.state == twin.bit_generator.state
+
+
+def test_random_seeds_differ_and_use_all_their_bits():
+    seeds = {fx.random_seed() for _ in range(64)}
+    assert len(seeds) == 64
+    assert fx.Stream(max(seeds)).seed.bit_length() == 128
+
+
+@pytest.mark.parametrize("name", ["", "w", "w\0", " w", "层.0", "x" * 1000])
+def test_a_name_picks_the_child_and_keeps_the_rounds(name):
+    child = fx.Stream(3, rounds=7).child(name)
+    assert child == fx.Stream(named(3, name), rounds=7)
+    assert words(child) == words(fx.Stream(3, rounds=7), name)
+
+
+def test_children_do_not_collide_with_joined_names():
+    root = fx.Stream(0)
+    streams = [root, root.child("ab"), root.child("a").child("b"), root.child("b").child("a")]
+    assert len({words(stream) for stream in [*streams, fx.Stream(0, rounds=7)]}) == 5
+
+
+def test_a_stream_is_an_immutable_value():
+    stream = fx.Stream(2**100, rounds=7)
+    assert pickle.loads(pickle.dumps(stream)) == eval(repr(stream), vars(fx).copy()) == stream
+    assert len({stream, fx.Stream(2**100, 7), fx.Stream(2**100)}) == 2
+    with pytest.raises(AttributeError):
+        stream.seed = 1
+
+
+@pytest.mark.parametrize("rounds", [0, 8, 11, 10.0, True, "10", None])
+def test_other_round_counts_are_refused(rounds):
+    with pytest.raises((ValueError, TypeError), match="rounds"):
+        fx.Stream(0, rounds)

@@ -1,0 +1,1 @@
+"""Helpers that several tests, and tools/verify, share."""
