@@ -1,0 +1,48 @@
+"""Endless streams of words that `fillox bits` cannot write: `python -m tools.verify.streams`."""
+
+import signal
+import sys
+from itertools import count
+from types import SimpleNamespace
+
+import numpy as np
+
+import fillox as fx
+from fillox.engine.part import select
+from fillox.engine.tensor import resolve
+
+WHOLE, PIECE, SIBLINGS = (1 << 58,), 1 << 18, 16
+
+
+def weakened(rounds):
+    """In place of a `Stream`, which would refuse so few rounds."""
+    return SimpleNamespace(seed=0, rounds=rounds)
+
+
+def pieces(rule, stream, dtype=None, size=PIECE):
+    """Consecutive pieces of an endless tensor, each in the same buffer."""
+    tensor = resolve(rule, WHOLE, dtype and np.dtype(dtype))
+    write, out = tensor.writer(stream, 1), np.empty(size, tensor.dtype)
+    for start in count(0, size):
+        write(out, select(WHOLE, slice(start, start + size)))
+        yield out
+
+
+def interleaved(streams):
+    for parts in zip(*(pieces(fx.Bits(), s, size=PIECE // 4) for s in streams), strict=True):
+        yield np.stack(parts, axis=1)
+
+
+STREAMS = {
+    "seeds": lambda rounds: interleaved(fx.Stream(seed, rounds) for seed in range(SIBLINGS)),
+    "names": lambda rounds: interleaved(
+        fx.Stream(0, rounds).child(f"layers.{i}.weight") for i in range(SIBLINGS)
+    ),
+    "planes": lambda rounds: pieces(fx.Bits(), fx.Stream(0, rounds), np.uint64),
+    "weakened": lambda rounds: pieces(fx.Bits(), weakened(rounds)),
+}
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    for piece in STREAMS[sys.argv[1]](int(sys.argv[2])):
+        sys.stdout.buffer.write(piece)
