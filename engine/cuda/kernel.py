@@ -1,6 +1,7 @@
 """The code of every kernel: a grid-stride loop that finds a group, computes it and stores it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
 
@@ -43,31 +44,50 @@ class _Group(NamedTuple):
 
 def emit(target: PtxTarget, kernel: Kernel, arguments: Sequence[Lanes]) -> None:
     """The kernel's body, given its uint64 arguments."""
-    builder, source, given = target.builder, kernel.source, iter(arguments)
-    span = Span(*islice(given, len(Span._fields)))
-    threads = target.special("ntid")
+    source, given = kernel.source, iter(arguments)
+    span, itemsize = Span(*islice(given, len(Span._fields))), source.itemsize
+    size, threads = group_size(itemsize), target.special("ntid")
     first = target.special("ctaid") * threads + target.special("tid")
     step = target.special("nctaid") * threads
 
-    entry, body, done = builder.block, builder.append_basic_block(), builder.append_basic_block()
-    builder.cbranch((first < span.groups).value, body, done)
+    def write(group: _Group, stride: Lanes) -> None:
+        own = arguments[count_arguments(kernel.strided) :]
+        words = [w for i in range(size // 4) for w in source.words(target, group.block + i, own)]
+        _store(target, group, words, span.run_length, stride, itemsize)
+
+    with target.builder.if_then((first < span.groups).value):
+        if kernel.strided:
+            scatter = Scatter(*islice(given, len(Scatter._fields)))
+            with _loop(target, [first], [step], span.groups) as (number,):
+                run = _find_run(target, span, scatter, given, number)
+                write(_in_run(run, scatter.run_stride, itemsize), scatter.run_stride)
+        else:
+            # Stepping all three fields takes fewer instructions than working them out afresh.
+            stride = step.like(itemsize)
+            start, end = (
+                _in_run([span.address, span.position, place], stride, itemsize)
+                for place in (first, span.groups)
+            )
+            steps = _Group(step * (size // 4), step * (size * itemsize), step * size)
+            with _loop(target, start, steps, end.block) as fields:
+                write(_Group(*fields), stride)
+
+
+@contextmanager
+def _loop(
+    target: PtxTarget, starts: Sequence[Lanes], steps: Sequence[Lanes], end: Lanes
+) -> Iterator[list[Lanes]]:
+    """Run the body, step each variable, and repeat while the first is below `end`."""
+    builder, before = target.builder, target.builder.block
+    body, done = builder.append_basic_block(), builder.append_basic_block()
+    builder.branch(body)
     builder.position_at_end(body)
-    number = target.scalar(builder.phi(U64))
-    number.value.add_incoming(first.value, entry)
-
-    if kernel.strided:
-        scatter = Scatter(*islice(given, len(Scatter._fields)))
-        run, stride = _find_run(target, span, scatter, given, number), scatter.run_stride
-    else:
-        run, stride = [span.address, span.position, number], number.like(source.itemsize)
-    group, rest = _in_run(run, stride, source.itemsize), list(given)
-    blocks = [group.block + i for i in range(group_size(source.itemsize) // 4)]
-    words = [word for block in blocks for word in source.words(target, block, rest)]
-    _store(target, group, words, span.run_length, stride, source.itemsize)
-
-    following = number + step
-    number.value.add_incoming(following.value, builder.block)
-    builder.cbranch((following < span.groups).value, body, done)
+    variables = _merge(target, [(before, starts)])
+    yield variables
+    stepped = [x + step for x, step in zip(variables, steps, strict=True)]
+    for x, following in zip(variables, stepped, strict=True):
+        x.value.add_incoming(following.value, builder.block)
+    builder.cbranch((stepped[0] < end).value, body, done)
     builder.position_at_end(done)
 
 

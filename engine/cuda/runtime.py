@@ -25,6 +25,7 @@ _BLOCKS_A_MULTIPROCESSOR = 64
 _OPTIONS = {"debug": False, "opt": True, "fastmath": False, "launch_bounds": THREADS}
 _INSTALL = "pip install 'fillox[cu13]', or 'fillox[cu12]' for a driver older than 580"
 _starting = Lock()
+"""numba-cuda's first use of the driver, and of each device, is not safe from two threads."""
 
 
 @cache
@@ -53,7 +54,6 @@ def _driver() -> Any:
     """Numba's wrapper of the driver API, which raises on any failure."""
     cuda = numba_cuda()
     driver = cuda.cudadrv.driver.driver
-    # Numba marks the driver as ready before it is, which another thread could see.
     with _starting, suppress(cuda.CudaSupportError):
         driver.ensure_initialized()
     if driver.initialization_error is not None:
@@ -105,7 +105,9 @@ class Device(NamedTuple):
 
 @cache
 def _device(ordinal: int) -> Device:
-    found = _driver().get_device(ordinal)
+    cuda = numba_cuda()
+    with _starting:
+        found = cuda.gpus[ordinal]
     major, minor = found.compute_capability
     if (major, minor) < OLDEST:
         raise RuntimeError(

@@ -1,5 +1,8 @@
 """Lanes as the scalars of one CUDA thread."""
 
+from collections.abc import Callable
+from functools import partial
+
 from llvmlite import ir
 
 from fillox.engine.lanes import F32, F64, U32, U64, Kind, Lanes, Target, width
@@ -28,6 +31,12 @@ class PtxTarget(Target):
         code = ir.InlineAsm(signature, f"{name} {operands};", constraints, side_effect=False)
         return self.builder.call(code, values, attrs=("nounwind", "readnone"))
 
+    def apply(self, kind: Kind, emit: Callable[..., ir.Value], *operands: Lanes) -> Lanes:
+        # NVVM moves any plain sum back into the loop, and with it Philox's whole key schedule.
+        if kind == U32 and emit == self.builder.add:
+            emit = partial(self.instruction, "add.u32", U32)
+        return super().apply(kind, emit, *operands)
+
     def float_operation(self, name: str, *values: ir.Value) -> ir.Value:
         # ptxas fuses a multiply and an add unless they name their rounding.
         kind = values[0].type
@@ -39,6 +48,9 @@ class PtxTarget(Target):
         halves = self.builder.bitcast(product, ir.VectorType(U32, 2))
         low, high = (self.scalar(self.builder.extract_element(halves, U32(i))) for i in (0, 1))
         return high, low
+
+    def shift_out(self, x: Lanes, amount: Lanes) -> Lanes:
+        return self.scalar(self.instruction("shl.b32", U32, x.value, amount.value))
 
     def high_product(self, x: Lanes, y: Lanes) -> Lanes:
         """The high half of the product of two uint64."""
