@@ -5,6 +5,7 @@ import click
 import fillox
 from fillox._cli.bench import bench
 from fillox._cli.bits import bits
+from fillox._cli.check import check
 from fillox._cli.checkpoint import checkpoint
 from fillox._cli.errors import OneLineErrors
 from fillox._cli.fill import fill
@@ -26,6 +27,7 @@ def main() -> None:
 
 main.add_command(bench)
 main.add_command(bits)
+main.add_command(check)
 main.add_command(checkpoint)
 main.add_command(fill)
 main.add_command(verify)

@@ -1,0 +1,1 @@
+"""Proof that a machine gives the pinned bytes. Needs neither click nor rich."""

@@ -1,0 +1,161 @@
+"""The fills whose digests are pinned. Add cases freely, but never change one."""
+
+import math
+from collections.abc import Callable, Iterator
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import fillox as fx
+from fillox.engine.dtypes import DTYPES, FLOATS, INTEGERS, DType
+from fillox.engine.part import Shape, select
+from fillox.engine.stream import ROUNDS
+
+Fill = Callable[..., object]
+"""Anything that fills a NumPy array as `fillox.fill` does."""
+Parts = tuple[tuple[Shape, Any], ...]
+
+SEED = 0xFEDCBA98_76543210_8BADF00D_C0FFEE11
+
+_NEAR_AND_FAR: Parts = (
+    ((1003,), None),
+    # Row 1 crosses 2^34, where the counter carries. The last row ends close to 2^58.
+    ((1 << 24, (1 << 34) - 101), np.s_[[1, (1 << 24) - 1, 1 << 20], :257]),
+)
+_KERNEL: Parts = (((12, 10, 3, 3), None), ((1 << 20, 1 << 21, 3, 5), np.s_[-3:, 5:9]))
+_MATRIX: Parts = (((37, 21), None), ((18, 70), np.s_[::-2, 3:]))
+_SMALL_KERNEL: Parts = (((12, 6, 3, 3), None), ((8, 4, 5), np.s_[1:, ::2]))
+
+
+class Case(NamedTuple):
+    label: str
+    rule: fx.Rule
+    dtype: DType
+    rounds: int
+    parts: Parts
+    """The shape and index of each fill."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.label}-{self.dtype}-{self.rounds}"
+
+    def digest(self, fill: Fill = fx.fill) -> str:
+        """The first 64 bits of the SHA-256 of the parts' little-endian bytes."""
+        digest, seed = sha256(), fx.Stream(SEED, self.rounds)
+        for shape, index in self.parts:
+            # An element that is skipped must not hold the right value by chance.
+            out = np.full(select(shape, index).shape, -91, f"i{self.dtype.itemsize}")
+            view = out.view(self.dtype)
+            fill(view, self.rule, seed=seed, name=self.label, shape=shape, index=index)
+            digest.update(out.astype(out.dtype.newbyteorder("<")).tobytes())
+        return digest.hexdigest()[:16]
+
+
+def _float_rules(dtype: DType) -> dict[str, fx.Rule]:
+    """Parameters that reach each transform, with subnormals and both zeros among the values."""
+    tiny, truncated = float(FLOATS[dtype].smallest_normal), fx.TruncatedNormal
+    return {
+        "uniform": fx.Uniform(-0.3, 0.9),
+        "uniform_unit": fx.Uniform(),
+        "uniform_clamped": fx.Uniform(100.1, 101.3),
+        "uniform_subnormal": fx.Uniform(-tiny / 4, tiny / 4),
+        "normal": fx.Normal(0.25, 1.7),
+        "normal_subnormal": fx.Normal(0, tiny / 8),
+        "truncated_normal_bulk": truncated(0.1, 0.02, low=0.06, high=0.13),
+        "truncated_normal_central": truncated(0, 0.02, low=-0.01, high=2),
+        "truncated_normal_upper_tail": truncated(low=5.5, high=math.inf),
+        "truncated_normal_lower_tail": truncated(1, 2, low=-3, high=0),
+        "truncated_normal_flat": truncated(0, 1e20, low=-1, high=2),
+        "exponential": fx.Exponential(0.7),
+        "log_normal": fx.LogNormal(0.1, 0.9),
+        "log_normal_underflowing": fx.LogNormal(FLOATS[dtype].max_exponent * -0.75, 3),
+        "sparse_gaussian": fx.sparse_gaussian(0.3, 0.5, 2.0),
+    }
+
+
+def _elementwise(dtype: DType) -> dict[str, fx.Rule]:
+    rules: dict[str, fx.Rule] = {
+        "constant": fx.Constant(0.1 if dtype in FLOATS else 1),
+        "bernoulli": fx.Bernoulli(0.3),
+    }
+    if dtype in FLOATS:
+        rules |= _float_rules(dtype)
+    elif dtype in INTEGERS:
+        least, greatest = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
+        rules["integers"] = fx.Integers(least + 3, least + min(greatest, 3_000_000_000))
+        rules["integers_all"] = fx.Integers(least, greatest + 1)
+        if dtype.itemsize == 8:
+            rules["integers_32_bits"] = fx.Integers(5, 5 + (1 << 32))
+            rules["integers_many"] = fx.Integers(least + 7, greatest // 3)
+        if dtype.kind == "u" and dtype.itemsize >= 4:
+            rules["bits"] = fx.Bits()
+    else:
+        rules["integers"] = fx.Integers(0, 2)
+    return rules
+
+
+def _schemes() -> dict[str, tuple[fx.Rule, Parts]]:
+    return {
+        "variance_scaling": (fx.VarianceScaling(1.3, "fan_avg", "truncated_normal"), _KERNEL),
+        "kaiming_normal": (fx.kaiming_normal(), _KERNEL),
+        "kaiming_uniform": (fx.kaiming_uniform("leaky_relu", 0.2, "fan_out"), _KERNEL),
+        "xavier_normal": (fx.xavier_normal(1.5), _KERNEL),
+        "xavier_uniform": (fx.xavier_uniform(groups=2), _KERNEL),
+        "lecun_normal": (fx.lecun_normal(), _KERNEL),
+        "lecun_uniform": (fx.lecun_uniform(), _KERNEL),
+        "bias_uniform": (fx.bias_uniform(768), _KERNEL),
+        "orthogonal": (fx.orthogonal(1.5), _MATRIX),
+        "orthogonal_large": (fx.orthogonal(), (((150, 203), None),)),
+        "delta_orthogonal": (fx.delta_orthogonal(0.7), _SMALL_KERNEL),
+        "bilinear": (fx.bilinear(), (((2, 2, 4, 4), None), ((3, 1, 5, 5), np.s_[1:]))),
+        "sparse": (fx.sparse(0.3), _MATRIX),
+        "positive_unit_ball": (fx.positive_unit_ball(), _MATRIX),
+    }
+
+
+def _ports() -> dict[str, fx.Rule]:
+    """Other frameworks' initialisers."""
+    bigdl, caffe, flodl = fx.compat.bigdl, fx.compat.caffe, fx.compat.flodl
+    jittor, paddle = fx.compat.jittor, fx.compat.paddle
+    return {
+        "bigdl_cmul": bigdl.cmul(),
+        "bigdl_msra": bigdl.msra(),
+        "bigdl_random_normal": bigdl.random_normal(0.1, 0.3),
+        "bigdl_random_uniform": bigdl.random_uniform(),
+        "bigdl_xavier": bigdl.xavier(),
+        "caffe_bilinear": caffe.bilinear(),
+        "caffe_constant": caffe.constant(0.2),
+        "caffe_gaussian": caffe.gaussian(0, 0.1, sparse=5),
+        "caffe_msra": caffe.msra(),
+        "caffe_positive_unitball": caffe.positive_unitball(),
+        "caffe_uniform": caffe.uniform(),
+        "caffe_xavier": caffe.xavier(),
+        "flodl_kaiming_normal": flodl.kaiming_normal(90, 0.1),
+        "flodl_kaiming_uniform": flodl.kaiming_uniform(90, 0.1),
+        "flodl_uniform_bias": flodl.uniform_bias(90),
+        "flodl_xavier_normal": flodl.xavier_normal(90, 108),
+        "flodl_xavier_uniform": flodl.xavier_uniform(90, 108),
+        "jittor_constant": jittor.constant(0.2),
+        "jittor_gauss": jittor.gauss(),
+        "jittor_invariant_uniform": jittor.invariant_uniform(),
+        "jittor_relu_invariant_gauss": jittor.relu_invariant_gauss(),
+        "jittor_uniform": jittor.uniform(-1, 3),
+        "jittor_xavier_gauss": jittor.xavier_gauss(),
+        "jittor_xavier_uniform": jittor.xavier_uniform(),
+        "paddle_uniform_random": paddle.uniform_random(),
+    }
+
+
+def cases() -> Iterator[Case]:
+    for rounds in ROUNDS:
+        for dtype in DTYPES.values():
+            for label, rule in _elementwise(dtype).items():
+                yield Case(label, rule, dtype, rounds, _NEAR_AND_FAR)
+            yield Case("identity", fx.identity(), dtype, rounds, _MATRIX)
+            yield Case("dirac", fx.dirac(2), dtype, rounds, _SMALL_KERNEL)
+        for dtype in FLOATS:
+            for label, (rule, parts) in _schemes().items():
+                yield Case(label, rule, dtype, rounds, parts)
+            for label, rule in _ports().items():
+                yield Case(label, rule, dtype, rounds, (((12, 10, 3, 3), None),))

@@ -1,0 +1,59 @@
+"""Runs the cases on a device, and reports."""
+
+import platform
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from llvmlite import binding
+from numba import config
+
+import fillox
+from fillox._check.cases import Case, Fill
+from fillox._check.table import pinned
+from fillox.engine.cuda import runtime
+from fillox.engine.dtypes import Array
+
+
+def fill_on_gpu(out: Array, rule: fillox.Rule, **arguments: Any) -> None:
+    """Fill a copy of a contiguous array on the current GPU, and bring the result back."""
+    raw = out.reshape(-1).view(np.uint8)
+    copy = runtime.numba_cuda().to_device(raw)
+    interface = copy.__cuda_array_interface__ | {"shape": out.shape, "typestr": out.dtype.str}
+    typed = SimpleNamespace(__cuda_array_interface__=interface, dtype=out.dtype)
+    fillox.fill(typed, rule, **arguments)
+    copy.copy_to_host(raw)
+
+
+FILLS: dict[str, Fill] = {"cpu": fillox.fill, "cuda": fill_on_gpu}
+
+
+def describe(device: str) -> list[str]:
+    """Versions and hardware. Raises if the device cannot be used."""
+    libraries = ["fillox", "numpy", "ml_dtypes", "numba", "llvmlite"]
+    processor = config.CPU_NAME or binding.get_host_cpu_name()
+    lines = [f"Python {platform.python_version()} on {platform.platform()}", f"CPU: {processor}"]
+    if device == "cuda":
+        gpu, libraries = runtime.current_device(), [*libraries, "numba_cuda"]
+        major, minor = gpu.capability
+        lines.append(f"GPU: {gpu.name}, sm_{major}{minor}, CUDA driver {runtime.driver_version()}")
+    return [", ".join(f"{name} {import_module(name).__version__}" for name in libraries), *lines]
+
+
+def check(device: str, cases: Iterable[Case], say: Callable[[str], None] = print) -> bool:
+    """Whether every case gives its pinned digest on "cpu" or "cuda"."""
+    for line in describe(device):
+        say(line)
+    expected, total, wrong = pinned(), 0, 0
+    for case in cases:
+        total += 1
+        if (found := case.digest(FILLS[device])) != expected[case.name]:
+            wrong += 1
+            say(f"DIFFERENT {case.name}: {found}, but {expected[case.name]} is pinned")
+    if wrong:
+        say(f"{wrong} of {total} cases on {device} differ from their pinned digests.")
+    else:
+        say(f"All {total} cases on {device} give their pinned digests.")
+    return not wrong
