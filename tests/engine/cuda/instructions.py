@@ -1,0 +1,138 @@
+"""What each PTX instruction computes, after NVIDIA's PTX ISA manual, on arrays of bit patterns.
+
+Anything not listed is refused. That includes approximate and flush-to-zero arithmetic, float
+min and max, and an add or multiply without `.rn`, which ptxas would be free to fuse.
+"""
+
+import ctypes
+import operator
+import re
+from functools import cache
+
+import ml_dtypes
+import numpy as np
+
+from tests.engine.cuda.memory import Fault
+
+
+@cache
+def _fused(dtype):
+    """The C library's fma, which is correctly rounded."""
+    name, kind = ("fmaf", ctypes.c_float) if dtype == np.float32 else ("fma", ctypes.c_double)
+    function = ctypes.CFUNCTYPE(kind, kind, kind, kind)((name, ctypes.CDLL("libm.so.6")))
+    return np.frompyfunc(function, 3, 1)
+
+
+def _fma(x, y, z):
+    return _fused(x.dtype)(x, y, z).astype(x.dtype)
+
+
+def _dtype(kind):
+    if kind == "pred":
+        return np.dtype(bool)
+    return np.dtype({"s": "i", "b": "u"}.get(kind[0], kind[0]) + str(int(kind[1:]) // 8))
+
+
+def _read(bits, kind):
+    dtype = _dtype(kind)
+    return bits.astype(f"u{dtype.itemsize}").view(dtype)
+
+
+def _bits(values):
+    return values.view(f"u{values.itemsize}").astype(np.uint64)
+
+
+def _shift(direction):
+    def shift(x, count):
+        most = 8 * x.itemsize - 1
+        # Counts are clamped to the width, unlike on x86.
+        partly = direction(x, np.minimum(count, most).astype(x.dtype))
+        return direction(partly, (count > most).astype(x.dtype))
+
+    return shift
+
+
+def _high_product(x, y):
+    return ((x.astype(object) * y.astype(object)) >> 8 * x.itemsize).astype(x.dtype)
+
+
+def _wide_product(x, y):
+    wide = f"{x.dtype.kind}{2 * x.itemsize}"
+    return x.astype(wide) * y.astype(wide)
+
+
+def _permute(a, b, selector):
+    if (selector & 0x8888).any():
+        raise Fault("unknown instruction: prmt that copies a sign")
+    both = a.astype(np.uint64) | b.astype(np.uint64) << 32
+    picked = [(both >> 8 * (selector >> 4 * i & 7) & 0xFF) << 8 * i for i in range(4)]
+    return np.bitwise_or.reduce(picked).astype(np.uint32)
+
+
+def _insert(field, base, start, length):
+    mask = ((np.uint64(1) << length.astype(np.uint64)) - 1 << start).astype(base.dtype)
+    return base & ~mask | field << start & mask
+
+
+def _pair(dtype):
+    return lambda high, low: (_bits(high.astype(dtype)) << 16 | _bits(low.astype(dtype))).astype(
+        "u4"
+    )
+
+
+_INTEGER = r"[usb](?:16|32|64)"
+_FLOAT = "f32|f64"
+_ANY = f"{_INTEGER}|{_FLOAT}|pred"
+
+# name: (the types that it takes, its function, the operands whose type is not the instruction's)
+_TABLE = {
+    "mov": (_ANY, lambda x: x, {}),
+    "add": (_INTEGER, operator.add, {}),
+    "sub": (_INTEGER, operator.sub, {}),
+    "neg": (_INTEGER, operator.neg, {}),
+    "min": (_INTEGER, np.minimum, {}),
+    "max": (_INTEGER, np.maximum, {}),
+    "mul.lo": (_INTEGER, operator.mul, {}),
+    "mad.lo": (_INTEGER, lambda x, y, z: x * y + z, {}),
+    "mul.hi": (_INTEGER, _high_product, {}),
+    "mul.wide": ("[us](?:16|32)", _wide_product, {}),
+    "and": (f"{_INTEGER}|pred", operator.and_, {}),
+    "or": (f"{_INTEGER}|pred", operator.or_, {}),
+    "xor": (f"{_INTEGER}|pred", operator.xor, {}),
+    "not": (f"{_INTEGER}|pred", operator.invert, {}),
+    "shl": (_INTEGER, _shift(operator.lshift), {1: "u32"}),
+    "shr": (_INTEGER, _shift(operator.rshift), {1: "u32"}),
+    "bfe": ("u32|u64", lambda x, start, length: x >> start & (x.dtype.type(1) << length) - 1, {}),
+    "bfi": ("b32|b64", _insert, {}),
+    "prmt": ("b32", _permute, {}),
+    "selp": (_ANY, lambda x, y, condition: np.where(condition, x, y), {2: "pred"}),
+    "setp.eq": (_ANY, operator.eq, {}),
+    "setp.ne": (_INTEGER, operator.ne, {}),
+    "setp.lt": (_ANY, operator.lt, {}),
+    "setp.le": (_ANY, operator.le, {}),
+    "setp.gt": (_ANY, operator.gt, {}),
+    "setp.ge": (_ANY, operator.ge, {}),
+    "add.rn": (_FLOAT, operator.add, {}),
+    "sub.rn": (_FLOAT, operator.sub, {}),
+    "mul.rn": (_FLOAT, operator.mul, {}),
+    "div.rn": (_FLOAT, operator.truediv, {}),
+    "fma.rn": (_FLOAT, _fma, {}),
+    "sqrt.rn": (_FLOAT, np.sqrt, {}),
+    "cvt.rn.f32": ("[us]32", lambda x: x.astype(np.float32), {}),
+    "cvt.rn.f16x2": ("f32", _pair(np.float16), {}),
+    "cvt.rn.bf16x2": ("f32", _pair(ml_dtypes.bfloat16), {}),
+    **{
+        f"cvt.{kind}": (f"{_INTEGER}|[us]8", lambda x, kind=kind: x.astype(_dtype(kind)), {})
+        for kind in ("u16", "s16", "u32", "s32", "u64", "s64")
+    },
+}
+
+
+@cache
+def arithmetic(opcode):
+    """A function from the operands' bits, as uint64 arrays, to the result's."""
+    name, _, kind = opcode.rpartition(".")
+    if name not in _TABLE or not re.fullmatch(_TABLE[name][0], kind):
+        raise Fault(f"unknown instruction {opcode}")
+    _, function, others = _TABLE[name]
+    return lambda *xs: _bits(function(*(_read(x, others.get(i, kind)) for i, x in enumerate(xs))))

@@ -1,0 +1,151 @@
+"""Every kernel is compiled, assembled and executed, and gives the CPU's bytes."""
+
+import numpy as np
+import pytest
+
+import fillox as fx
+from fillox._check.table import pinned
+from fillox.engine.cuda.kernel import Kernel
+from fillox.engine.cuda.sources import Copied
+from tests.engine.cuda.interpreted import (
+    HOPPER,
+    TURING,
+    InterpretedGpu,
+    cases_by_source,
+    compiled,
+    needs_toolkit,
+    source_of,
+)
+from tests.engine.cuda.machine_code import assemble, instructions_an_element, loop_length, spills
+
+pytestmark = needs_toolkit
+
+CASES = cases_by_source()
+SOURCES = [source for source in CASES if source]
+PINNED = pinned()
+ONES = 0xFFFFFFFF
+
+
+def place_of(words, plane, rounds):
+    """A seed, and the position at which its plane holds these four words: Philox in reverse."""
+    for key in range(1 << 16):
+        c0, c1, c2, c3 = words
+        for done in reversed(range(rounds)):
+            k0, k1 = key + done * 0x9E3779B9 & ONES, done * 0xBB67AE85 & ONES
+            x0, x2 = (
+                c3 * pow(0xD2511F53, -1, 1 << 32) & ONES,
+                c1 * pow(0xCD9E8D57, -1, 1 << 32) & ONES,
+            )
+            c0, c1, c2, c3 = (
+                x0,
+                c0 ^ k0 ^ x2 * 0xCD9E8D57 >> 32,
+                x2,
+                c2 ^ k1 ^ x0 * 0xD2511F53 >> 32,
+            )
+        if c1 >> 24 == plane:
+            return fx.Stream(key | c2 << 64 | c3 << 96, rounds), 4 * ((c1 & 0xFFFFFF) << 32 | c0)
+    raise AssertionError("no key reaches that plane")
+
+
+def agrees(gpu, rule, dtype, seed, start, count, offset=0):
+    where = {"seed": seed, "shape": (1 << 58,), "index": slice(start, start + count)}
+    found = gpu.fill(np.empty(count, dtype), rule, offset=offset, **where)
+    return found.tobytes() == fx.fill(np.empty(count, dtype), rule, **where).tobytes()
+
+
+def test_reversed_philox_finds_the_words():
+    seed, start = place_of([0, 1, ONES, 7], 0, 7)
+    found = fx.sample(1 << 58, fx.Bits(), seed=seed, index=slice(start, start + 4))
+    assert found.tolist() == [0, 1, ONES, 7]
+
+
+# One test for each source, so that each is compiled once however the tests are shared out.
+@pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
+def test_kernels_assemble_without_spills_and_give_the_pinned_and_the_cpus_bytes(source):
+    kernels = {Kernel(source, strided) for strided in (False, True)}
+    for kernel in kernels:
+        assert "st.global.v4.u32" in compiled(kernel, HOPPER)
+        assert spills(assemble(compiled(kernel, HOPPER))) == 0
+
+    gpu, first = InterpretedGpu(), CASES[source][0]
+    assert {c.name: c.digest(gpu.fill) for c in CASES[source]} == {
+        c.name: PINNED[c.name] for c in CASES[source]
+    }
+    assert set(gpu.launched) == kernels
+
+    # Extreme words, in a run with a head and a tail that is out of step with memory.
+    gpu = InterpretedGpu(grid=(3, 5))
+    for words in [0, ONES, ONES, 0], [1 << 31, 1 << 30, ONES >> 1, 3 << 30]:
+        seed, start = place_of(words, 0, source.rounds)
+        assert agrees(gpu, first.rule, first.dtype, seed, start - 17, 38, offset=2)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [s for s in SOURCES if s.rounds == 10 and ("float16" in s.name or "box_muller" in s.name)],
+    ids=lambda source: source.name,
+)
+def test_oldest_gpu_gives_the_same_bytes_without_packed_conversions(source):
+    gpu, case = InterpretedGpu(TURING), CASES[source][-1]
+    assert agrees(gpu, case.rule.resolve(case.parts[0][0]), case.dtype, 5, 0, 1001)
+    assert spills(assemble(compiled(*gpu.launched, TURING))) == 0
+
+
+@pytest.mark.parametrize("capability", [(7, 5), (8, 0), (8, 9), (10, 0), (12, 0)], ids=str)
+def test_each_generation_assembles_and_runs_a_strided_kernel(capability):
+    gpu, out = InterpretedGpu(capability), np.empty((9, 40), "bfloat16")[:, :35]
+    expected = fx.sample(out.shape, fx.Normal(), seed=1, dtype=out.dtype)
+    assert gpu.fill(out, fx.Normal(), seed=1).tobytes() == expected.tobytes()
+    assert spills(assemble(compiled(*gpu.launched, capability))) == 0
+
+
+@pytest.mark.parametrize("itemsize", [1, 2, 4, 8])
+def test_copy_kernels_assemble_without_spills(itemsize):
+    assert spills(assemble(compiled(Kernel(Copied(itemsize), strided=True), HOPPER))) == 0
+
+
+def test_rules_that_the_cpu_computes_arrive_with_their_pinned_digests():
+    found = {case.name: case.digest(InterpretedGpu().fill) for case in CASES[None]}
+    assert found == {name: PINNED[name] for name in found}
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float32", "float64"])
+def test_mask_words_that_tie_are_settled_by_the_next_plane(dtype):
+    high = 0x4C000000
+    p = (high + 0.5) / 2**32
+    rule = fx.Bernoulli(p) if dtype == "bool" else fx.sparse_gaussian(p)
+    seed, start = place_of([high] * 4, 3, 10)
+    tied = fx.sample(1 << 58, rule, seed=seed, dtype=dtype, index=slice(start, start + 4))
+    assert tied.any()
+    assert agrees(InterpretedGpu(), rule, dtype, seed, start - 40, 100)
+
+
+@pytest.mark.parametrize(
+    ("rule", "most"), [(fx.Uniform(), 22), (fx.Normal(), 45)], ids=["uniform", "normal"]
+)
+def test_float32_takes_few_machine_instructions_an_element(rule, most):
+    # Ten rounds of Philox alone need nine.
+    assert 9 < instructions_an_element(rule, "float32") <= most
+
+
+def test_loop_length_follows_branches():
+    code = "NOP|.L_a:|IADD|@P0 BRA `(.L_b)|CALL|NOP|.L_b:|"
+    code += "STG.E.128|BRA `(.L_c)|NOP|.L_c:|@P1 BRA `(.L_a)|EXIT"
+    lines = [text if text.endswith(":") else f"  /*00*/ {text} ;" for text in code.split("|")]
+    assert loop_length("\n".join(lines)) == 5
+
+
+def test_spills_are_noticed():
+    source = source_of(fx.TruncatedNormal(low=3, high=9), "float64")
+    ptx = compiled(Kernel(source, strided=True), HOPPER).replace(
+        ".maxntid 256, 1, 1", ".maxnreg 24"
+    )
+    assert spills(assemble(ptx)) > 0
+
+
+def test_clamp_is_not_assembled_as_min_and_max_which_order_the_zeros():
+    source = source_of(fx.Uniform(100.1, 101.3), "float32")
+    listing = assemble(compiled(Kernel(source, strided=False), HOPPER), listing=True)
+    assert source.formula.clamped
+    assert "FSETP" in listing
+    assert "FMNMX" not in listing

@@ -1,0 +1,100 @@
+"""CUDA arrays, on a machine that need have no GPU."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import fillox as fx
+from tests.engine.cuda.fake_driver import run_tests
+from tests.engine.cuda.interpreted import needs_toolkit
+
+ARRAY = {"shape": (4, 3), "typestr": "<f4", "data": (1 << 40, False), "version": 3}
+
+
+def array(**changes):
+    return SimpleNamespace(__cuda_array_interface__=ARRAY | changes)
+
+
+def last_line_of(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=Path(__file__).parents[3],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+    return (done.stdout + done.stderr).splitlines()[-1]
+
+
+@needs_toolkit
+def test_public_fill_reaches_the_driver_with_the_right_arguments_stream_and_device():
+    report = run_tests(Path(__file__).with_name("device_scenarios.py"))
+    assert " passed" in report
+
+
+@pytest.mark.parametrize(
+    ("changes", "error", "message"),
+    [
+        ({"data": (1 << 40, True)}, ValueError, "read-only"),
+        ({"mask": array()}, ValueError, "mask"),
+        ({"strides": (0, 4)}, ValueError, "overlapping"),
+        ({"strides": (14, 4)}, ValueError, "not aligned"),
+        ({"data": ((1 << 40) + 2, False)}, ValueError, "not aligned"),
+        ({"typestr": ">f4"}, ValueError, "byte-swapped"),
+        ({"typestr": "<c8"}, TypeError, "out's dtype must be one of"),
+        ({"typestr": "<V2"}, TypeError, "out's dtype must be one of"),
+        ({"typestr": "<i4", "shape": (0,)}, TypeError, "gives floats"),
+    ],
+)
+def test_unfit_array_is_refused_before_the_driver_is_needed(changes, error, message):
+    with pytest.raises(error, match=message):
+        fx.fill(array(**changes), fx.Normal(), seed=0)
+
+
+def test_empty_array_needs_no_device():
+    out = array(shape=(0, 3), data=(0, False))
+    assert fx.fill(out, fx.kaiming_normal(), seed=0) is out
+
+
+FILL = f"""
+import types, fillox
+fillox.fill(types.SimpleNamespace(__cuda_array_interface__={ARRAY}), fillox.Normal(), seed=0)
+"""
+
+
+def test_error_without_the_extra_says_what_to_install():
+    line = last_line_of("import sys; sys.modules['numba_cuda'] = None" + FILL)
+    assert line.startswith(
+        "ImportError: Filling a CUDA array needs numba-cuda: pip install 'fillox[cu13]'"
+    )
+
+
+@needs_toolkit
+@pytest.mark.parametrize(
+    "before", ["", "import tests.engine.cuda.fake_driver as f; f.install()"], ids=["bare", "driver"]
+)
+def test_error_without_a_gpu_says_what_to_install(before):
+    line = last_line_of(before + FILL, CUDA_VISIBLE_DEVICES="")
+    assert line.startswith("RuntimeError: Filling a CUDA array needs an NVIDIA GPU and its driver.")
+
+
+@needs_toolkit
+def test_simulator_is_refused():
+    assert "Unset NUMBA_ENABLE_CUDASIM" in last_line_of(FILL, NUMBA_ENABLE_CUDASIM="1")
+
+
+@needs_toolkit
+def test_kernels_compile_without_row_stack_as_in_numpy_2_5():
+    code = """
+import numpy, numba.np.arrayobj, fillox
+from tests.engine.cuda.interpreted import InterpretedGpu
+vars(numpy).pop("row_stack", None)
+numpy.__all__ = [name for name in numpy.__all__ if name != "row_stack"]
+out = InterpretedGpu().fill(numpy.empty(1, "u4"), fillox.Bits(), seed=0)
+print(hex(out[0]), hasattr(numpy, "row_stack"))
+"""
+    assert last_line_of(code) == "0x6627e8d5 False"

@@ -1,0 +1,152 @@
+"""The digest table holds on this CPU, covers everything, and `fillox check` can fail."""
+
+import ast
+import inspect
+import pkgutil
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import fillox as fx
+from fillox._check import cases as cases_module
+from fillox._check import run
+from fillox._check.cases import cases
+from fillox._check.table import pinned
+from fillox._cli import check as command
+from fillox._cli.main import main
+from fillox.engine import distributions
+from fillox.engine.dtypes import DTYPES
+from fillox.engine.stream import ROUNDS
+from fillox.engine.tensor import resolve
+from tests.engine.cuda.interpreted import cases_by_source
+
+CASES, PINNED = list(cases()), pinned()
+NOT_RULES = {
+    "Axes",
+    "Distribution",
+    "Rule",
+    "Stream",
+    "compat",
+    "fans",
+    "fill",
+    "gain",
+    "random_seed",
+    "sample",
+}
+
+
+@pytest.mark.parametrize("label", sorted({case.label for case in CASES}))
+def test_cpu_gives_the_pinned_digests(label):
+    found = {case.name: case.digest() for case in CASES if case.label == label}
+    assert found == {name: PINNED[name] for name in found}
+
+
+def test_table_has_one_line_for_each_case():
+    assert sorted(PINNED) == sorted(case.name for case in CASES)
+
+
+def test_every_exported_rule_has_a_case():
+    nodes = ast.walk(ast.parse(inspect.getsource(cases_module)))
+    named = {ast.unparse(node) for node in nodes if isinstance(node, ast.Attribute)}
+    resolved = {f"fx.{type(case.rule.resolve(case.parts[0][0])).__name__}" for case in CASES}
+    exported = {f"fx.{name}" for name in fx.__all__ if name not in NOT_RULES}
+    ports = {
+        f"{port}.{name}" for port in fx.compat.__all__ for name in vars(fx.compat)[port].__all__
+    }
+    assert (exported | ports) - named - resolved == {"paddle.seed"}
+
+
+def test_every_transform_has_a_case():
+    transforms = {
+        function
+        for module in pkgutil.iter_modules(distributions.__path__, f"{distributions.__name__}.")
+        for function in vars(import_module(module.name)).values()
+        if inspect.isfunction(function)
+        and function.__module__ == module.name
+        and next(iter(inspect.signature(function).parameters), "") == "planes"
+    }
+    covered = {source.formula.transform for source in cases_by_source() if source}
+    # One is a step of other transforms, and the other is drawn inside `sparse`, on the CPU.
+    assert {function.__name__ for function in transforms - covered} == {"masked", "mask_words"}
+
+
+def test_every_rule_has_a_case_in_every_dtype_that_it_takes_and_each_round_count():
+    def takes(case, dtype):
+        try:
+            return resolve(case.rule, case.parts[0][0], dtype)
+        except (TypeError, ValueError):
+            return None
+
+    present = {(type(case.rule), case.dtype, case.rounds) for case in CASES}
+    samples = {type(case.rule): case for case in CASES}
+    possible = {
+        (kind, dtype, rounds)
+        for kind, case in samples.items()
+        for dtype in DTYPES.values()
+        for rounds in ROUNDS
+        if takes(case, dtype)
+    }
+    assert possible - present == set()
+
+
+def test_digest_notices_one_bit_and_an_element_left_out():
+    def flipping(out, rule, **arguments):
+        fx.fill(out, rule, **arguments).reshape(-1).view("u1")[-1] ^= 1
+
+    def skipping(out, rule, **arguments):
+        out.flat[1:] = fx.fill(out.copy(), rule, **arguments).flat[1:]
+
+    assert len({CASES[0].digest(fill) for fill in (fx.fill, flipping, skipping)}) == 3
+
+
+@pytest.fixture
+def few(monkeypatch):
+    chosen = [case for case in CASES if case.name in ("normal-float32-10", "bits-uint32-10")]
+    monkeypatch.setattr(command, "cases", lambda: chosen)
+
+
+@pytest.mark.usefixtures("few")
+def test_command_prints_versions_and_hardware_and_succeeds():
+    result = CliRunner().invoke(main, ["check"])
+    assert result.exit_code == 0
+    assert f"fillox {fx.__version__}, numpy " in result.stdout
+    assert "\nCPU: " in result.stdout
+    assert result.stdout.endswith("All 2 cases on cpu give their pinned digests.\n")
+
+
+@pytest.mark.usefixtures("few")
+def test_command_names_a_difference_and_fails(monkeypatch):
+    monkeypatch.setattr(run, "pinned", lambda: PINNED | {"bits-uint32-10": "0" * 16})
+    result = CliRunner().invoke(main, ["check"])
+    assert result.exit_code == 1
+    assert f"DIFFERENT bits-uint32-10: {PINNED['bits-uint32-10']}, but 0000" in result.stdout
+    assert "1 of 2 cases on cpu differ" in result.stdout
+
+
+def python(*arguments):
+    command, root = [sys.executable, *arguments], Path(__file__).parents[2]
+    return subprocess.run(command, cwd=root, capture_output=True, text=True)
+
+
+def test_command_never_falls_back_to_the_cpu(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    done = python("-m", "fillox", "check", "--device", "cuda")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.startswith("Error: Filling a CUDA array needs")
+
+
+def test_module_runs_without_click_or_rich():
+    code = """
+import runpy, sys
+sys.modules.update(click=None, rich=None)
+from fillox._check import cases
+cases.cases = lambda first=next(cases.cases()): [first]
+runpy.run_module("fillox._check")
+"""
+    done = python("-c", code)
+    assert done.returncode == 0, done.stderr
+    assert "All 1 cases on cpu" in done.stdout
