@@ -21,8 +21,9 @@ _FEWEST_BLOCKS = 128
 _BLOCKS_A_MULTIPROCESSOR = 64
 """Several times what one holds at once, so that the last of them leave little of the GPU idle."""
 
-# The defaults of these follow environment variables.
-_OPTIONS = {"debug": False, "opt": True, "fastmath": False, "launch_bounds": THREADS}
+# The defaults follow environment variables. Unless it is told that two blocks on a multiprocessor
+# will do, ptxas spills or repeats work to fit in more.
+_OPTIONS = {"debug": False, "opt": True, "fastmath": False, "launch_bounds": (THREADS, 2)}
 _INSTALL = "pip install 'fillox[cu13]', or 'fillox[cu12]' for a driver older than 580"
 _starting = Lock()
 """numba-cuda's first use of the driver, and of each device, is not safe from two threads."""

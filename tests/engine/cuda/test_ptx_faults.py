@@ -39,7 +39,7 @@ def test_harmless_edit_passes():
             "float32",
             id="one more rounding",
         ),
-        pytest.param(r"cvt\.rn\.f32\.s32", "cvt.rn.f32.u32", "float32", id="sign"),
+        pytest.param(r"(?s)(.*cvt\.rn\.f32)\.s32", r"\1.u32", "float32", id="sign"),
         pytest.param(r"(bf16x2\.f32 \S+), (\S+), (\S+);", r"\1, \3, \2;", "bfloat16", id="halves"),
     ],
 )

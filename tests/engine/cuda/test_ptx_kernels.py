@@ -137,9 +137,8 @@ def test_loop_length_follows_branches():
 
 def test_spills_are_noticed():
     source = source_of(fx.TruncatedNormal(low=3, high=9), "float64")
-    ptx = compiled(Kernel(source, strided=True), HOPPER).replace(
-        ".maxntid 256, 1, 1", ".maxnreg 24"
-    )
+    ptx = compiled(Kernel(source, strided=True), HOPPER)
+    ptx = ptx.replace(".minnctapersm 2", ".maxnreg 24").replace(".maxntid 256, 1, 1", "")
     assert spills(assemble(ptx)) > 0
 
 
