@@ -14,7 +14,11 @@ from fillox.engine.program import Program
 
 
 def inverse_cdf(planes: Planes, median: Lanes) -> list[Lanes]:
-    """-log2(1 - v) * median. Never infinite, because v is strictly inside (0, 1)."""
+    """-log2(1 - v) * median. Never infinite, because v is strictly inside (0, 1).
+
+    At scale 1 the worst relative error is 3.50 eps in float32, at word 0x4143bac0. The worst found
+    in float64 is 2.63 eps, at word 0x449fa8be05beb1a4.
+    """
     return [word.complement().minus_log2() * median for word in words(planes, median.kind)]
 
 

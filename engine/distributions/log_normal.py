@@ -17,6 +17,11 @@ _ROUNDING_MARGIN = Fraction(1, 1 << 14)
 
 
 def exp_of_normal(planes: Planes, mean: Lanes, sigma: Lanes) -> list[Lanes]:
+    """The normal's absolute error becomes a relative one, and `exp` adds its own.
+
+    The worst found in float64 is 2.00 (r + 1/4) eps, at words 0xffffffffffff9afd and
+    0xffffffcdedb6b0e5.
+    """
     return [exp(x) for x in box_muller(planes, mean, sigma)]
 
 

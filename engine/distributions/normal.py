@@ -32,7 +32,12 @@ def _pair(radial: Word, angular: Word, mean: Lanes, std: Lanes) -> list[Lanes]:
 
 
 def box_muller(planes: Planes, mean: Lanes, std: Lanes) -> list[Lanes]:
-    """mean + std * r * (cos t, sin t) from each pair of words."""
+    """mean + std * r * (cos t, sin t) from each pair of words.
+
+    A standard value is within 3.63 r eps in float32, for any two words. That counts the worst
+    radius (1.94 eps, at word 0xbf4a113e) with the worst angle (word 0x3fed8160). The worst found
+    in float64 is 1.79 r eps, at words 0xffdc6ac975ff277c and 0xfffffd599a0bffbf.
+    """
     first, second, third, fourth = words(planes, mean.kind)
     return _pair(first, second, mean, std) + _pair(third, fourth, mean, std)
 

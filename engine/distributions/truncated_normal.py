@@ -35,7 +35,11 @@ def _sign_mask(x: Lanes) -> Lanes:
 
 
 def bulk(planes: Planes, mean: Lanes, std: Lanes, span: Lanes, middle: Lanes) -> list[Lanes]:
-    """For an interval around the mean that stays out of the tails. 2 CDF - 1 is linear in v."""
+    """For an interval around the mean that stays out of the tails. 2 CDF - 1 is linear in v.
+
+    On [-2, 2] the worst relative error is 5.51 eps in float32, at word 0x01bf57c0. The worst found
+    in float64 is 3.55 eps, at word 0x00abc847c2537638.
+    """
     levels = [fma(word.centred(), span, middle) for word in words(planes, mean.kind)]
     return [fma(quantile.bulk_quantile(y), std, mean) for y in levels]
 
@@ -43,7 +47,12 @@ def bulk(planes: Planes, mean: Lanes, std: Lanes, span: Lanes, middle: Lanes) ->
 def central(
     planes: Planes, mean: Lanes, std: Lanes, span: Lanes, middle: Lanes, below: Lanes, above: Lanes
 ) -> list[Lanes]:
-    """For any interval around the mean. `below` and `above` are twice the mass that is cut off."""
+    """For any interval around the mean. `below` and `above` are twice the mass that is cut off.
+
+    On [-3, 3] the worst relative error is 5.99 eps in float32, at word 0x576253c0, and the worst
+    found in float64 is 3.66 eps, at word 0x5a82. On [-1, inf) it is 6.33 eps in float32, of the
+    value or the median if that is larger, at word 0x9774ebbe.
+    """
 
     def value(word: Word) -> Lanes:
         y = fma(word.centred(), span, middle)
@@ -64,6 +73,9 @@ def tail(
 
     Of the mass past that bound, the interval holds the share `inside`, and the rest is `beyond`.
     `scale` is the std, negated for an interval below the mean.
+
+    On [0, inf) the worst relative error is 5.66 eps in float32, at word 0x0113aede, and the worst
+    found in float64 is 2.98 eps, at word 0x8e751eb764d09913. It falls further from the mean.
     """
 
     def value(word: Word) -> Lanes:

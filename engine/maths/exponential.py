@@ -7,7 +7,10 @@ from fillox.engine.maths.precise import LN2
 
 
 def exp(x: Lanes) -> Lanes:
-    """Underflows gradually, and to 0 in the end."""
+    """Underflows gradually, and to 0 in the end.
+
+    The worst relative error is 0.86 eps in float32, at the float with bits 0xc2af5c63.
+    """
     working, vanishing = (FLOAT32, -104.0) if x.kind == F32 else (FLOAT64, -746.0)
     fraction_bits, ln2 = working.precision - 1, working.round(LN2)
     x = select(x < vanishing, x.like(vanishing), x)
