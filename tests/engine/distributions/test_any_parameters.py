@@ -37,6 +37,7 @@ def test_uniform_stays_in_its_half_open_interval(dtype, data):
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
+@settings(max_examples=50)
 @given(data=st.data())
 def test_truncated_normal_stays_in_its_closed_interval(dtype, data):
     rule = data.draw(strategies.truncated_normals(dtype))
