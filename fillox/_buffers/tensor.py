@@ -130,7 +130,7 @@ def _select(selection: Selection, entry: slice | Array) -> Selection:
         return selection[entry]
     if isinstance(selection, range):
         return selection.start + selection.step * entry
-    return selection[entry]
+    return np.take(selection, entry)
 
 
 def _fill_by_copying(out: torch.Tensor, request: Request) -> None:

@@ -62,7 +62,8 @@ def folded(value: Value) -> Value:
     if not (isinstance(source, Draw) and isinstance(source.rule, Uniform)):
         return value
     clamp, add, mul, _ = steps
-    low, high, mean, scale = clamp.get("min"), clamp.get("max"), add["other"], mul["other"]
+    low, high = clamp.get("min", -math.inf), clamp.get("max", math.inf)
+    mean, scale = add["other"], mul["other"]
     if not all(isinstance(x, int | float) for x in (low, high, mean, scale)):
         return value
     if scale <= 0 or add.get("alpha", 1) != 1 or source.rule.low == source.rule.high:

@@ -13,10 +13,11 @@ from fillox.torch import _private
 from fillox.torch._names import Slot, modules, slots, some
 from fillox.torch._recording import Recorded, Recording
 from fillox.torch._storage import share_memory
+from fillox.torch._window import Window
 
 
 def match(recording: Recording, model: nn.Module, prefix: str) -> dict[Recorded, list[Slot]]:
-    """The places in a model of each recorded tensor that it has. Raises unless all can be filled."""
+    """The places in a model of each recorded tensor that it has. All must be fillable."""
     found = [
         s for s in slots(model, prefix) if s.kind != "attribute" or s.name in recording.by_name
     ]
@@ -48,7 +49,7 @@ def match(recording: Recording, model: nn.Module, prefix: str) -> dict[Recorded,
                 "in the factory too."
             )
         try:
-            local_part(tensor) if _is_on_meta(tensor) else writable_part(tensor)
+            local_part(tensor) if _lacks_memory(tensor) else writable_part(tensor)
         except (TypeError, ValueError) as error:
             raise type(error)(f"{slot.name}: {error}") from None
         places[recorded].append(slot)
@@ -76,9 +77,11 @@ def give_memory(
     target = device or _device_of(before)
 
     def allocated(tensor: torch.Tensor) -> torch.Tensor:
-        return torch.empty_like(tensor, device=target) if _is_on_meta(tensor) else tensor
+        if not _lacks_memory(tensor):
+            return tensor
+        return torch.empty_like(tensor, device=target if _is_on_meta(tensor) else None)
 
-    if any(map(_is_on_meta, before)):
+    if any(map(_lacks_memory, before)):
         attributes = [dict(vars(tensor)) for tensor in before]
         _private.convert_tensors(model, allocated)
         for slot, kept in zip(every, attributes, strict=True):
@@ -101,6 +104,12 @@ def give_memory(
 
 def _is_on_meta(tensor: torch.Tensor) -> bool:
     return tensor.device.type == "meta"
+
+
+def _lacks_memory(tensor: torch.Tensor) -> bool:
+    """An expanded buffer has too little for each element to be written."""
+    is_dense = tensor.layout == torch.strided
+    return _is_on_meta(tensor) or (is_dense and any(not x for x, _, _ in Window.of(tensor).axes))
 
 
 def _device_of(tensors: list[Any]) -> torch.device:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from fillox._buffers.request import Request
-from fillox._buffers.tensor import fill_tensor
+from fillox._buffers.tensor import NUMPY_DTYPES, fill_tensor
 from fillox.engine.distributions.base import Rule
 from fillox.engine.distributions.truncated_normal import TruncatedNormal
 from fillox.schemes.structured import orthogonal, sparse
@@ -135,6 +135,8 @@ class Lazy(_private.Storageless):
         """False, except to the initialisers that are one draw: for them, this makes the draw."""
         code, given = _private.caller()
         if given is None or code not in _ONE_DRAW or is_foreign(given["generator"]):
+            return False
+        if self.dtype not in NUMPY_DTYPES:
             return False
         draw(self, _ONE_DRAW[code](given))
         return True

@@ -12,6 +12,7 @@ from fillox.torch._survey import survivors, ticket_of
 from fillox.torch._values import Unset, Value
 
 _LARGEST_STRAY = 1 << 22
+"""A larger one may be uncollected garbage. It stays recorded, and is computed when it is read."""
 
 
 def make_real(
@@ -41,7 +42,6 @@ def _make_strays_real(recording: Recording, replay: Replay, device: torch.device
     """Tensors in tuples, closures and other objects. One with a nameless draw raises on use."""
     for stray in [x for x in recording.recorder.made.values() if isinstance(x, Lazy)]:
         value = value_of(stray)
-        # What is left besides those is large garbage, such as a head's weight before it was tied.
         if value.size > _LARGEST_STRAY:
             continue
         origins = survivors(value)

@@ -17,7 +17,7 @@ WRAPPER_CHILDREN = frozenset({"_orig_mod", "_checkpoint_wrapped_module", "_fsdp_
 """Where torch.compile, activation checkpointing and FSDP keep the module that they wrap."""
 
 
-class DispatchMode(_python_dispatch.TorchDispatchMode):
+class DispatchMode(_python_dispatch.TorchDispatchMode):  # type: ignore[no-untyped-call]
     """Inside it, every operator that this thread calls goes to `__torch_dispatch__`."""
 
     @classmethod
@@ -34,7 +34,9 @@ class Storageless(torch.Tensor):
     @classmethod
     def like(cls, meta: torch.Tensor) -> Self:
         layout = meta.shape, meta.stride(), meta.storage_offset()
-        return torch.Tensor._make_wrapper_subclass(cls, *layout, dtype=meta.dtype, device="cpu")
+        return torch.Tensor._make_wrapper_subclass(
+            cls, *layout, dtype=meta.dtype, device=torch.device("cpu")
+        )
 
     def take_layout(self, other: torch.Tensor) -> None:
         torch._C.TensorBase.data.__set__(self, other)  # type: ignore[attr-defined]
@@ -132,3 +134,8 @@ def convert_tensors(module: torch.nn.Module, convert: Callable[[Any], torch.Tens
 def is_default_generator(generator: torch.Generator) -> bool:
     """An operator gets a new Python object for the generator that it was given."""
     return bool(generator._cdata == torch.default_generator._cdata)  # type: ignore[attr-defined]
+
+
+def is_subclass_refusal(error: RuntimeError) -> bool:
+    """Whether `Tensor._make_subclass` was given a recorded tensor."""
+    return str(error).startswith("Creating a new Tensor subclass")

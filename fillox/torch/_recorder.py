@@ -36,11 +36,14 @@ _FILLS |= {"ones": 1, "ones_like": 1, "new_ones": 1}
 _NEEDS_VALUES = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 
 
-class Recorder(_private.DispatchMode):
+class Recorder(_private.DispatchMode):  # type: ignore[no-untyped-call]
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.made: weakref.WeakValueDictionary[int, Lazy] = weakref.WeakValueDictionary()
         """The recorded tensors that are still alive."""
+        self.reseeds: list[int] = []
+        """What the constructor passed to torch.manual_seed, each time that a draw followed."""
+        self._mark = torch.default_generator.seed()
 
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         if _private.is_copy_check(operator):
@@ -48,6 +51,12 @@ class Recorder(_private.DispatchMode):
         if signature(operator).is_composite:
             with self:
                 return operator.decompose(*args, **(kwargs or {}))
+        if (
+            torch.Tag.nondeterministic_seeded in operator.tags
+            and torch.initial_seed() != self._mark
+        ):
+            self.reseeds.append(torch.initial_seed())
+            self._mark = torch.default_generator.seed()
         given = dict(zip(signature(operator).positional, args, strict=False)) | (kwargs or {})
         result = _record(operator, given)
         self.made.update((id(x), x) for x in flattened([result]) if isinstance(x, Lazy))
@@ -135,7 +144,8 @@ def _view(operator: Any, given: dict[str, Any]) -> Any:
 
 
 def _change_layout(operator: Any, given: dict[str, Any]) -> Any:
-    tensor, source = given["self"], given.get("source")
+    tensor = given["self"]
+    source: Any = given.get("source")
     if not isinstance(tensor, Lazy):
         return invoke(operator, given)
     if isinstance(source, torch.UntypedStorage):
@@ -192,7 +202,7 @@ def _random(operator: Any, given: dict[str, Any]) -> Any:
 def _move(operator: Any, name: str, given: dict[str, Any]) -> torch.Tensor | None:
     """The result of an operator that only sets or copies elements. None for any other."""
     first: Any = given.get("self")
-    number = _FILLS.get(name, given.get("fill_value", given.get("value")))
+    number: Any = _FILLS.get(name, given.get("fill_value", given.get("value")))
     if name in ("clone", "_to_copy"):
         if first.device == _META:
             raise RecordingError("The factory copies out of a meta tensor, which has no values.")

@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -16,6 +17,7 @@ from fillox.torch._draws import retyped
 from fillox.torch._evaluate import one_thread
 from fillox.torch._lazy import RecordingError, value_of
 from fillox.torch._names import require_module, slots, some
+from fillox.torch._private import is_subclass_refusal
 from fillox.torch._recorder import Recorder
 from fillox.torch._survey import fingerprint, survivors, ticket_of
 from fillox.torch._values import Draw, Known, Result, Unset, Value
@@ -62,8 +64,8 @@ class Recorded:
 
 class Recording:
     def __init__(self, factory: Callable[[], nn.Module]) -> None:
-        with Recorder() as recorder:
-            self.model = factory()
+        with torch.random.fork_rng(devices=[]), Recorder() as recorder:
+            self.model = _build(factory)
         require_module("What the factory returns", self.model)
         self.recorder = recorder
         self.tensors = _gather(self.model)
@@ -71,6 +73,18 @@ class Recording:
         self.streams = _name_streams(self.tensors)
         self.foreign_use = ""
         """How the factory used a foreign generator, if no one tensor shows it."""
+
+
+def _build(factory: Callable[[], nn.Module]) -> nn.Module:
+    try:
+        return factory()
+    except RuntimeError as error:
+        if not is_subclass_refusal(error):
+            raise
+        raise RecordingError(
+            "The factory makes a tensor subclass, as lazy modules do, which cannot be recorded. "
+            "Give lazy modules their sizes, and convert other tensors after the model is filled."
+        ) from error
 
 
 def record_checked(factory: Callable[[], nn.Module]) -> Recording:
@@ -86,6 +100,12 @@ def record_checked(factory: Callable[[], nn.Module]) -> Recording:
         first = Recording(factory)
         with _watching_generators() as used:
             second = Recording(factory)
+    if len(set(first.recorder.reseeds)) < len(first.recorder.reseeds):
+        warnings.warn(
+            "The factory gives torch's generator the same seed twice, but each tensor is drawn "
+            "from the stream of its name. For equal tensors, use copy_ or copy.deepcopy.",
+            stacklevel=3,
+        )
     for recorded in first.tensors:
         other = second.by_name.get(recorded.name)
         recorded.varies = not other or (
@@ -121,7 +141,7 @@ def _gather(model: nn.Module) -> list[Recorded]:
         tensor = slot.tensor
         if nn.parameter.is_lazy(tensor):
             raise RecordingError(
-                f"{slot.name} belongs to a lazy module, and has no shape. Give the module its sizes."
+                f"{slot.name} belongs to a lazy module, so has no shape. Give it its sizes."
             )
         if id(tensor) in found:
             found[id(tensor)].names.append(slot.name)

@@ -24,7 +24,7 @@ from fillox.torch._window import positions_of
 
 def stored_tensors(recording: Recording) -> dict[str, Recorded]:
     """The model's state dict, with each tie once."""
-    with Recorder():
+    with torch.random.fork_rng(devices=[]), Recorder():
         state = recording.model.state_dict(keep_vars=True)
     by_identity = {id(recorded.tensor): recorded for recorded in recording.tensors}
     stored = {}

@@ -2,7 +2,7 @@
 
 from fillox.torch._draws import retyped
 from fillox.torch._recording import Recorded, Recording
-from fillox.torch._values import Draw, Filled, Known, Result, Unset, Value
+from fillox.torch._values import Draw, Filled, Patch, Result, Unset, Value
 
 _MOST_LISTED = 4
 
@@ -31,7 +31,7 @@ def _rule(recorded: Recorded, streams: dict[int, str]) -> str:
         return f"Constant(value={value.number!r})"
     steps = list(dict.fromkeys(map(_step, reversed(recorded.origins)))) or ["constants"]
     shown = ", ".join(steps[:_MOST_LISTED]) + ", ..." * (len(steps) > _MOST_LISTED)
-    return shown if isinstance(value, Known | Result | Unset) else f"made of {shown}"
+    return f"partly {shown}" if isinstance(value, Patch) else f"from {shown}"
 
 
 def _step(origin: Value) -> str:
@@ -39,4 +39,4 @@ def _step(origin: Value) -> str:
         return repr(origin.rule)
     if isinstance(origin, Result):
         return str(origin.call.operator.overloadpacket.__name__)
-    return "empty" if isinstance(origin, Unset) else "fixed values"
+    return "empty memory" if isinstance(origin, Unset) else "fixed values"

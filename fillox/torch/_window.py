@@ -17,7 +17,7 @@ Positions: TypeAlias = "range | Array"
 
 def listed(positions: Positions) -> Array:
     if isinstance(positions, range):
-        return np.arange(positions.start, positions.stop, positions.step, np.int64)
+        return np.arange(positions.start, positions.stop, positions.step, dtype=np.int64)
     return positions
 
 

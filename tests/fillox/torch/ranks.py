@@ -1,0 +1,158 @@
+"""One rank of test_distributed.py: `python -m ... RANK WORLD FOLDER`. Fails by an assertion."""
+
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import torch.distributed as dist
+from torch import nn
+from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
+from torch.distributed.tensor.debug import CommDebugMode
+from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
+
+import fillox as fx
+import fillox.torch as ft
+from tests.fillox.torch.oracle import same_bytes, sampled, tensors, ties
+
+
+class Net(nn.Module):
+    """With a tie, a padding row, and tensors that are more than one plain draw."""
+
+    def __init__(self, hidden=22):
+        super().__init__()
+        self.embed, self.head = nn.Embedding(50, 12, padding_idx=30), nn.Linear(12, 50, bias=False)
+        self.up, self.down = nn.Linear(12, hidden), nn.Linear(hidden, 12)
+        self.head.weight = self.embed.weight
+        nn.init.orthogonal_(self.up.weight)
+        self.down.weight.data[:, 3:9].normal_().tanh_()
+        self.wide = nn.Parameter(torch.randn(301, 499).sigmoid())
+        self.one = nn.Parameter(torch.randn(1, 12))
+        self.rates = nn.Buffer(torch.arange(12.0).exp().reciprocal(), persistent=False)
+
+    def forward(self, tokens):
+        hidden = self.down(self.up(self.embed(tokens)).relu())
+        return self.head(hidden * self.rates + self.one + self.wide.mean())
+
+
+def gathered(tensor):
+    return tensor.full_tensor() if isinstance(tensor, DTensor) else tensor
+
+
+def check_model(factory, shard):
+    with torch.device("meta"):
+        model = factory()
+    shard(model)
+    plan = ft.record(factory)
+    with CommDebugMode() as communication:
+        plan.fill(model, seed=7)
+    assert not communication.get_total_counts()
+    expected = ft.materialize(factory, seed=7)
+    assert all(isinstance(x, DTensor) for x in model.parameters())
+    assert ties(model) == ties(expected)
+    whole = tensors(expected)
+    for name, tensor in tensors(model).items():
+        assert same_bytes(gathered(tensor), whole[name]), name
+
+    # What FSDP computes with is what was filled, and it trains alike.
+    tokens = torch.arange(16).view(2, 8)
+    for each in model, expected:
+        for _ in range(2):
+            output = each.eval()(tokens)
+            each.loss = getattr(output, "logits", output).square().mean()
+            each.loss.backward()
+            with torch.no_grad():
+                for parameter in each.parameters():
+                    parameter -= 0.01 * parameter.grad
+    torch.testing.assert_close(model.loss, expected.loss)
+
+
+def check_tensors(mesh, layouts):
+    for placements in layouts:
+        for shape in (8, 6), (1, 13):
+            tensor = distribute_tensor(torch.zeros(shape), mesh, placements)
+            version = tensor._version
+            fx.fill(tensor, fx.xavier_normal(), seed=0, name="w")
+            assert tensor._version > version
+            assert torch.equal(tensor.full_tensor(), sampled(shape, fx.xavier_normal(), "w"))
+        index = np.s_[2, 3:4, ::-1]
+        fx.fill(tensor, fx.Normal(), seed=0, shape=(5, 6, 13), index=index)
+        assert np.array_equal(
+            tensor.full_tensor(), fx.sample((5, 6, 13), fx.Normal(), seed=0)[index]
+        )
+        torch.manual_seed(1)
+        whole = ft.init.kaiming_uniform_(torch.empty(shape))
+        torch.manual_seed(1)
+        assert torch.equal(ft.init.kaiming_uniform_(tensor).full_tensor(), whole)
+
+
+def check_refusals(mesh):
+    with pytest.raises(ValueError, match="Cannot locate"):
+        fx.fill(DTensor.from_local(torch.zeros(3), mesh, [Partial()]), fx.Normal(), seed=0)
+    uneven = DTensor.from_local(torch.zeros(7), mesh, [Shard(0)], shape=(6,), stride=(1,))
+    with pytest.raises(ValueError, match="this rank holds"):
+        fx.fill(uneven, fx.Normal(), seed=0)
+    first_only = distribute_tensor(torch.zeros(4), DeviceMesh("cpu", [0]), [Shard(0)])
+    local = fx.fill(first_only, fx.Normal(), seed=0).to_local()
+    assert torch.equal(local, sampled((0 if dist.get_rank() else 4,), fx.Normal(), ""))
+
+
+def check_rules(mesh):
+    rules = {(nn.Linear, "weight"): fx.kaiming_normal(), "*": fx.Uniform(-1, 1)}
+    sharded, whole = fully_shard(Net(), mesh=mesh), Net()
+    for model in sharded, whole:
+        ft.init_module(model, rules, seed=0)
+    for name, tensor in tensors(sharded).items():
+        assert torch.equal(gathered(tensor), tensors(whole)[name]), name
+    assert not whole.embed.weight[30].any()
+
+
+def on_one_axis(world):
+    mesh = init_device_mesh("cpu", (world,))
+
+    def shard(model):
+        for module in model.modules():
+            if type(module).__name__ in ("GPT2Block", "LlamaDecoderLayer"):
+                fully_shard(module, mesh=mesh)
+        fully_shard(model, mesh=mesh)
+
+    check_model(Net, shard)
+    check_tensors(mesh, [[Shard(0)], [Shard(1)], [Replicate()]])
+    check_refusals(mesh)
+    check_rules(mesh)
+    if world == 2:
+        from tests.fillox.torch.architectures import ARCHITECTURES
+
+        check_model(ARCHITECTURES["llama"], shard)
+        check_model(ARCHITECTURES["gpt2"], shard)
+        wrapped = nn.parallel.DistributedDataParallel(Net())
+        ft.record(Net).fill(wrapped, seed=0)
+        assert torch.equal(wrapped.module.up.bias, ft.materialize(Net, seed=0).up.bias)
+
+
+def on_two_axes():
+    mesh = init_device_mesh("cpu", (2, 2), mesh_dim_names=("dp", "tp"))
+
+    def shard(model):
+        parallelize_module(model, mesh["tp"], {"up": ColwiseParallel(), "down": RowwiseParallel()})
+        fully_shard(model, mesh=mesh["dp"])
+
+    check_model(Net, shard)
+    check_tensors(mesh, [[Shard(0), Shard(0)], [Shard(1), Shard(0)], [Replicate(), Shard(1)]])
+    with torch.device("meta"):
+        odd = Net(hidden=21)
+    shard(odd)
+    with pytest.raises(ValueError, match=r"up\.weight.*does not divide"):
+        ft.record(lambda: Net(hidden=21)).fill(odd, seed=0)
+
+
+if __name__ == "__main__":
+    rank, world, store = int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3], "store").as_uri()
+    dist.init_process_group("gloo", store, timedelta(minutes=5), world, rank)
+    on_two_axes() if world == 4 else on_one_axis(world)
+    dist.barrier()
+    dist.destroy_process_group()

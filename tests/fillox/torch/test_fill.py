@@ -1,0 +1,73 @@
+"""fx.fill on torch tensors."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import fillox as fx
+from tests.fillox.torch.oracle import same_bytes, sampled
+
+
+@pytest.mark.parametrize(
+    ("out", "rule"),
+    [
+        (torch.empty(4, 5, dtype=torch.bfloat16), fx.Normal()),
+        (torch.empty(5, 4).t(), fx.xavier_normal()),
+        (torch.empty(4, 3, 3, 3).to(memory_format=torch.channels_last), fx.kaiming_normal()),
+        (torch.empty(9, 9)[1::2, 3], fx.Normal()),
+        (torch.empty(3, dtype=torch.complex64).conj().imag, fx.Normal()),
+        (torch.empty(()), fx.Normal()),
+        (torch.empty(0, 3), fx.kaiming_normal()),
+        (torch.empty(1100, 1000), fx.Normal()),
+        (torch.empty(7, dtype=torch.int64), fx.Integers(0, 9)),
+        (torch.empty(7, dtype=torch.bool), fx.Bernoulli(0.5)),
+    ],
+)
+def test_a_tensor_gets_the_bytes_of_sample_in_any_layout(out, rule):
+    assert fx.fill(out, rule, seed=0, name="w") is out
+    assert same_bytes(out, sampled(out.shape, rule, "w", out.dtype))
+
+
+def test_a_part_equals_its_slice_of_the_whole():
+    out = fx.fill(torch.empty(8, 2), fx.xavier_normal(), seed=0, shape=(8, 6), index=np.s_[:, 2:4])
+    assert torch.equal(out, sampled((8, 6), fx.xavier_normal(), "")[:, 2:4])
+
+
+def test_autograd_sees_the_write():
+    weight = nn.Parameter(torch.ones(3))
+    loss = (weight * weight).sum()
+    fx.fill(weight, fx.Normal(), seed=0)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_the_storage_can_still_be_freed_and_then_is_refused():
+    out = fx.fill(torch.empty(5), fx.Normal(), seed=0)
+    out.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="freed"):
+        fx.fill(out, fx.Normal(), seed=0)
+
+
+def test_an_inference_tensor_is_filled_only_in_inference_mode():
+    with torch.inference_mode():
+        out = fx.fill(torch.empty(3), fx.Normal(), seed=0)
+    assert torch.equal(out, sampled((3,), fx.Normal(), ""))
+    with pytest.raises(ValueError, match="inference"):
+        fx.fill(out, fx.Normal(), seed=0)
+
+
+@pytest.mark.parametrize(
+    ("make", "error", "message"),
+    [
+        (lambda: torch.empty(3, device="meta"), ValueError, "meta device"),
+        (lambda: torch.zeros(1).expand(3), ValueError, "overlapping"),
+        (lambda: torch.eye(2).to_sparse(), TypeError, "sparse"),
+        (lambda: torch.empty(2, dtype=torch.complex64), TypeError, "complex64"),
+        (lambda: torch.empty(2, dtype=torch.int32), TypeError, "gives floats"),
+        (nn.UninitializedParameter, ValueError, "lazy module"),
+    ],
+)
+def test_what_cannot_be_filled_is_refused(make, error, message):
+    with pytest.raises(error, match=message):
+        fx.fill(make(), fx.Normal(), seed=0)
