@@ -64,8 +64,13 @@ def in_fresh_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def first_build(builder, dtype):
-    """Its seconds, and its peak memory above the imports as a multiple of the weights."""
+def first_build(builder, dtype, start_numba=False):
+    """Its seconds, and its peak memory above the imports as a multiple of the weights.
+
+    Numba takes a fixed amount at its first kernel, which `start_numba` counts with the imports.
+    """
+    if start_numba:
+        fillox.sample(4, fillox.Normal(), seed=0)
     imports = peak_bytes()
     seconds, model = timed(BUILDERS[builder], dtype)
     return seconds, (peak_bytes() - imports) / sum(x.nbytes for x in model.parameters())
@@ -144,6 +149,8 @@ def main(turns=5):
                 f"  {builder:12} {median(seconds):5.2f} s. In a fresh process {first:5.2f} s, "
                 f"and a peak of {peak:.2f} times the weights"
             )
+        _, peak = in_fresh_process(first_build, "materialize", dtype, True)
+        print(f"  with Numba's start-up counted as an import, a peak of {peak:.2f} times")
         print(f"  materialize is {median(b / a for a, b in times):.1f} times as fast")
     seconds, peak = in_fresh_process(record_llama)
     print(f"Llama 70B: recorded in {seconds:.1f} s, in a process of {peak:.0f} MiB")

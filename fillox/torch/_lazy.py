@@ -4,9 +4,10 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
+from torch.utils.weak import WeakIdKeyDictionary
 
 from fillox._buffers.request import Request
 from fillox._buffers.tensor import NUMPY_DTYPES, fill_tensor
@@ -46,7 +47,20 @@ class State(NamedTuple):
 class Lazy(_private.Storageless):
     """A tensor whose elements are an expression."""
 
-    _fillox: State
+    # Not in the tensor's __dict__, which constructors copy from one parameter to another.
+    _states: ClassVar[Any] = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+
+    @property
+    def _fillox(self) -> State:
+        return self._states[self]  # type: ignore[no-any-return]
+
+    @_fillox.setter
+    def _fillox(self, state: State) -> None:
+        self._states[self] = state
+
+    def make_real(self, real: torch.Tensor) -> None:
+        kind = self._states.pop(self).kind
+        self.turn_into(real, kind if isinstance(self, torch.nn.Parameter) else torch.Tensor)
 
     @classmethod
     def on(cls, meta: torch.Tensor, cell: Cell) -> "Lazy":
@@ -83,8 +97,7 @@ class Lazy(_private.Storageless):
             # Views of one storage stay views of one storage.
             copy = Lazy.on(meta, memo.setdefault(id(cell), Cell(_contents(cell))))
             copy.requires_grad_(self.requires_grad)
-            rest = {name: x for name, x in vars(self).items() if name != "_fillox"}
-            vars(copy).update(deepcopy(rest, memo))
+            vars(copy).update(deepcopy(vars(self), memo))
         memo[id(self)] = copy
         return copy  # type: ignore[no-any-return]
 
@@ -219,8 +232,7 @@ def write(tensor: torch.Tensor, content: Value) -> None:
             f"Cannot record a write to a view whose elements overlap or interleave (shape "
             f"{window.shape}, strides {window.strides}). Clone it first."
         )
-    with _private.unrecorded():
-        cell.value = patched(_contents(cell), window, cast(content, tensor.dtype))
+    cell.value = patched(_contents(cell), window, cast(content, tensor.dtype))
     cell.borrowed = None
 
 

@@ -19,7 +19,13 @@ def make_real(
     recording: Recording, values: list[Value], replay: Replay, device: torch.device
 ) -> None:
     """This uses the recording up: its model becomes the real one."""
-    pairs = list(zip(recording.tensors, values, strict=True))
+    pairs = [
+        (recorded, value)
+        for recorded, value in zip(recording.tensors, values, strict=True)
+        # A tensor from outside the factory stays as it is, if it can.
+        if isinstance(old := recorded.tensor, Lazy)
+        or (old.dtype, old.device) != (value.dtype, device)
+    ]
     reals = {recorded: allocate(recorded, value.dtype, device) for recorded, value in pairs}
     share_memory(reals)
     for recorded, value in pairs:
@@ -28,7 +34,7 @@ def make_real(
     for recorded, real in reals.items():
         old = recorded.tensor
         if isinstance(old, Lazy):
-            _swap(old, real)
+            old.make_real(real)
         else:
             is_parameter = isinstance(old, nn.Parameter)
             replacements[id(old)] = nn.Parameter(real, old.requires_grad) if is_parameter else real
@@ -49,10 +55,4 @@ def _make_strays_real(recording: Recording, replay: Replay, device: torch.device
         if tickets <= recording.streams.keys() and not any(isinstance(x, Unset) for x in origins):
             real = torch.empty(value.shape, dtype=value.dtype, device=device)
             replay.write(value, real)
-            _swap(stray, real)
-
-
-def _swap(tensor: Lazy, real: torch.Tensor) -> None:
-    kind = tensor._fillox.kind if isinstance(tensor, nn.Parameter) else torch.Tensor
-    tensor.turn_into(real, kind)
-    del vars(tensor)["_fillox"]
+            stray.make_real(real)

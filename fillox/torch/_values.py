@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ import torch
 from fillox.engine.distributions.base import Elementwise, Rule
 from fillox.engine.part import Shape
 from fillox.torch._window import Positions, Window, common, listed, span_of
+
+_MOST_TILES = 32
+"""It changes no value. Past it, finding what was overwritten takes time by the element."""
 
 
 @dataclass(eq=False, repr=False)
@@ -187,17 +191,29 @@ def viewed(value: Value, window: Window) -> Value:
     if window.is_contiguous and window.size == value.size:
         if window.shape == value.shape:
             return value
-        if isinstance(value, Draw) and isinstance(value.rule, Elementwise):
+        is_elementwise = isinstance(value, Draw) and isinstance(value.rule, Elementwise)
+        if is_elementwise or isinstance(value, Patch):
             return replace(value, shape=window.shape)
     return View(window.shape, value.dtype, value, window)
 
 
 def patched(base: Value, window: Window, content: Value) -> Value:
-    if window.size == base.size:
-        if window.is_contiguous:
-            return content
-        base = Filled(base.shape, base.dtype, 0)
-    return Patch(base.shape, base.dtype, base, window, content)
+    """`base` after a write. If the last few writes tile it, what was under them is dropped."""
+    if window.size == base.size and window.is_contiguous:
+        return content
+    latest = [Patch(base.shape, base.dtype, base, window, content)]
+    covered = window.size
+    while covered < base.size and len(latest) < _MOST_TILES:
+        if not isinstance(earlier := latest[-1].base, Patch):
+            break
+        latest.append(earlier)
+        covered += earlier.window.size
+    if covered != base.size or any(a.window.overlaps(b.window) for a, b in combinations(latest, 2)):
+        return latest[0]
+    tiled: Value = Filled(base.shape, base.dtype, 0)
+    for patch in latest:
+        tiled = replace(patch, base=tiled)
+    return tiled
 
 
 def cast(value: Value, dtype: torch.dtype) -> Value:

@@ -7,6 +7,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import as_strided
 
 from fillox.engine.dtypes import Array
 from fillox.engine.part import Part, Shape
@@ -110,6 +111,17 @@ class Window:
                 return False
             extent += stride * (length - 1)
         return True
+
+    def overlaps(self, other: Self) -> bool:
+        # The memory of these arrays is never read.
+        origin = np.empty(1, np.uint8)
+        first, second = (
+            as_strided(origin, (x.span.stop,), (1,))[x.offset :] for x in (self, other)
+        )
+        return np.shares_memory(
+            as_strided(first, self.shape, self.strides),
+            as_strided(second, other.shape, other.strides),
+        )
 
     def moved(self, by: int) -> Self:
         return type(self)(self.shape, self.strides, self.offset + by)

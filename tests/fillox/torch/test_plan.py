@@ -4,6 +4,8 @@ import functools
 import json
 import math
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -317,6 +319,24 @@ def test_a_module_from_outside_keeps_its_values():
     weight = pretrained.weight.clone()
     model = ft.materialize(lambda: nn.Sequential(pretrained, nn.Linear(2, 2)), seed=0)
     assert torch.equal(model[0].weight, weight)
+    model = ft.materialize(lambda: nn.Sequential(pretrained), seed=0, dtype=torch.half)
+    assert same_bytes(model[0].weight, weight.half())
+
+
+def test_a_huge_tensor_written_by_columns_is_recorded_without_visiting_its_elements():
+    def build():
+        weight = torch.empty(1 << 20, 1 << 20)
+        weight[:, ::2].normal_()
+        weight[:, 1::2] = 0
+        return weight
+
+    assert rows(ft.record(holder(build)))["w"] == (f"partly {NORMAL!r}", "under the law")
+
+
+def test_without_torch_the_error_names_the_extra():
+    code = "import sys; sys.modules['torch'] = None; import fillox.torch"
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "pip install 'fillox[torch]'" in result.stderr
 
 
 def test_init_module_can_be_recorded():

@@ -212,6 +212,20 @@ def skipped_initialisation():
 
 
 @case
+def attributes_copied_between_parameters():
+    first, second = nn.Parameter(torch.randn(3)), nn.Parameter(torch.rand(3))
+    second.__dict__ = first.__dict__.copy()
+    return {"a": first, "b": second}
+
+
+@case
+def writes_that_add_up_to_the_size_but_overlap():
+    weight = torch.randn(3, 4)
+    weight[:, :2], weight[:, 1:3] = 1, 2
+    return weight
+
+
+@case
 def filled_by_fillox():
     return fx.fill(torch.empty(3, 4), fx.Normal(), seed=5, name="mine")
 
