@@ -129,7 +129,7 @@ def _select(selection: Selection, entry: slice | Array) -> Selection:
     if isinstance(entry, slice):
         return selection[entry]
     if isinstance(selection, range):
-        return selection.start + selection.step * entry
+        return np.asarray(selection.start + selection.step * entry)
     return np.take(selection, entry)
 
 

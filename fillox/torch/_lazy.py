@@ -48,7 +48,7 @@ class Lazy(_private.Storageless):
     """A tensor whose elements are an expression."""
 
     # Not in the tensor's __dict__, which constructors copy from one parameter to another.
-    _states: ClassVar[Any] = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+    _states: ClassVar[Any] = WeakIdKeyDictionary()
 
     @property
     def _fillox(self) -> State:
