@@ -3,7 +3,7 @@
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import click
@@ -43,16 +43,23 @@ def _as_refusals() -> Iterator[None]:
         sys.exit(128 + signal.SIGINT)
 
 
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """A job scheduler or a closed terminal then lets a run tidy up, as Ctrl-C does."""
+    with ExitStack() as restore:
+        for number in signal.Signals:
+            # nohup ignores SIGHUP, and must go on doing so.
+            if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, lambda received, _: sys.exit(128 + received))
+                restore.callback(signal.signal, number, signal.SIG_DFL)
+        yield
+
+
 class OneLineErrors(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _as_refusals():
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        # Job schedulers stop a run with SIGTERM. An exit tidies up, as Ctrl-C does.
-        previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-        try:
-            with _as_refusals():
-                return super().invoke(ctx)
-        finally:
-            signal.signal(signal.SIGTERM, previous)
+        with _exiting_on_signals(), _as_refusals():
+            return super().invoke(ctx)

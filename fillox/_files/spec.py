@@ -19,8 +19,9 @@ from fillox.engine.tensor import resolve
 
 MAX_SPEC_BYTES = 4 << 20
 MAX_LINE_LENGTH = 2000
-MAX_DOTS = 32
-"""In one line. tomllib takes quadratic time and memory in the parts of a dotted key."""
+# tomllib builds a table for each part of a dotted key, in time quadratic in the key's parts.
+MAX_DOTS_A_LINE = 32
+MAX_DOTS = 500_000
 
 _DOT = re.compile(r"(?<!\.)\.(?!\.)")
 
@@ -46,11 +47,13 @@ def read_spec(path: Path, dtype: DType | None = None) -> Spec:
 
 
 def _load(text: str) -> dict[str, Any]:
+    if text.count(".") > MAX_DOTS:
+        raise ValueError(f"it has more dots than the limit of {MAX_DOTS:,}. Use shorter keys.")
     for number, line in enumerate(text.split("\n"), 1):
         if len(line) > MAX_LINE_LENGTH:
             raise ValueError(f"line {number} is over the limit of {MAX_LINE_LENGTH} characters.")
-        if len(_DOT.findall(line)) > MAX_DOTS:
-            raise ValueError(f"line {number} has more dots than the limit of {MAX_DOTS}. Split it.")
+        if len(_DOT.findall(line)) > MAX_DOTS_A_LINE:
+            raise ValueError(f"line {number} has more dots than the limit of {MAX_DOTS_A_LINE}.")
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

@@ -74,6 +74,7 @@ def test_the_option_replaces_the_top_dtype_but_not_a_tensors_own(read):
         ('[tensors."encoder.weight"]', "[[tensors]]", "tensors must be a table"),
         pytest.param("Modèle", "x" * (4 << 20), "limit of 4 MiB", id="size"),
         pytest.param("seed", "a." * 100 + "a", "line 2 has more dots", id="dots"),
+        pytest.param("seed", "a.b.c\n" * 250_001, "limit of 500,000", id="all dots"),
         pytest.param("5", "[\n" * 100_000, "not valid TOML", id="depth"),
         pytest.param("5", "9" * 5000, "line 2 is over the limit", id="digits"),
     ],
