@@ -2,13 +2,12 @@ import math
 
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import fillox as fx
 
 
-@settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(st.integers(0, 9), min_size=2, max_size=6))
 def test_default_fans_are_torchs(shape):
     weight = torch.empty(shape, device="meta")

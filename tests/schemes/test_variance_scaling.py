@@ -13,7 +13,7 @@ from scipy import stats
 
 import fillox as fx
 
-seeded = settings(max_examples=40, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=40)
 shapes = st.lists(st.integers(1, 300), min_size=2, max_size=5).map(tuple)
 
 

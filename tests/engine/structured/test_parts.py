@@ -52,7 +52,7 @@ def pick(whole, index):
 
 
 @pytest.mark.parametrize(("rule", "shape"), CASES, ids=str)
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=40)
 @given(data=st.data())
 def test_any_part_in_any_strides_equals_that_of_the_whole(rule, shape, data):
     dtype, index = data.draw(st.sampled_from(FLOATS)), data.draw(st.tuples(*map(entries, shape)))

@@ -10,7 +10,7 @@ import fillox as fx
 from tests.engine.structured import reference
 from tests.engine.structured.reference import FLOATS, assert_same_bytes
 
-seeded = settings(max_examples=60, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=60)
 
 
 @pytest.mark.parametrize(
