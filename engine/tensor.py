@@ -1,6 +1,5 @@
 """A whole tensor, known by its rule: everything about it but the seed, checked."""
 
-from functools import partial
 from typing import NamedTuple
 
 from fillox.engine.cpu.float_mode import call_in_default_mode, in_default_mode
@@ -19,7 +18,7 @@ class Tensor(NamedTuple):
     def writer(self, stream: Stream, threads: int | None = None) -> Writer:
         """Use one writer for all the parts of a tensor: it keeps any work that they share."""
         write = self.distribution._writer(self.shape, self.dtype, stream, threads)
-        return partial(call_in_default_mode, write)
+        return lambda out, part: call_in_default_mode(write, out, part)
 
 
 @in_default_mode
