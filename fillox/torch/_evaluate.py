@@ -124,7 +124,10 @@ class Evaluator:
             case Result() if _is_piecewise(value):
                 return self._take_pointwise(value, positions)
             case Result():
-                return self._results(value)[value.number][as_key(positions)]
+                elements = self._results(value)[value.number]
+                if len(elements) != value.size:
+                    raise RuntimeError(f"The shape from {value.call.operator} depends on the seed.")
+                return elements[as_key(positions)]
             case Draw() if not isinstance(value.rule, Elementwise):
                 return self._structured(value)[as_key(positions)]
         out = torch.empty(len(positions), dtype=value.dtype, device="cpu")

@@ -1,6 +1,7 @@
 """The tensors that a constructor gets while it is recorded."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import count
@@ -25,6 +26,15 @@ tickets = count(1)
 
 class RecordingError(RuntimeError):
     """A constructor did something that cannot be replayed."""
+
+
+refusals: ContextVar[list[RecordingError]] = ContextVar("refusals")
+"""Those of the current recording. A constructor that catches one would go on to other values."""
+
+
+def refusal(message: str) -> RecordingError:
+    refusals.get([]).append(error := RecordingError(message))
+    return error
 
 
 @dataclass(eq=False)
@@ -78,7 +88,7 @@ class Lazy(_private.Storageless):
         if _private.is_copy_check(operator):
             return True
         if _private.signature(operator).written and isinstance(args[0], Lazy):
-            raise RecordingError(
+            raise refusal(
                 "A tensor that was made under fillox.torch.record cannot be changed afterwards, "
                 "or from another thread. Change the model that materialize returns."
             )
@@ -124,7 +134,7 @@ class Lazy(_private.Storageless):
         if variables and code is _private.NEW_PARAMETER:
             kind = variables["cls"]
             if kind.__init__ is not torch.nn.Parameter.__init__:
-                raise RecordingError(
+                raise refusal(
                     f"{kind.__name__} is a Parameter subclass with its own __init__, which torch "
                     "skips for a recorded tensor. Set its attributes in __new__."
                 )
@@ -176,7 +186,7 @@ def is_foreign(generator: torch.Generator | None) -> bool:
 def known(real: torch.Tensor, from_generator: bool = False) -> Value:
     """The present contents of a real tensor."""
     if real.layout != torch.strided or real.is_quantized or real.is_nested:
-        raise RecordingError("Sparse, nested and quantized tensors cannot be recorded.")
+        raise refusal("Sparse, nested and quantized tensors cannot be recorded.")
     with _private.unrecorded():
         if real.numel() == 1 and not from_generator:
             return Filled(tuple(real.shape), real.dtype, real.item())
@@ -205,7 +215,7 @@ def read(tensor: torch.Tensor) -> torch.Tensor:
     with _private.unrecorded():
         value = value_of(tensor)
         if not is_readable(value):
-            raise RecordingError(
+            raise refusal(
                 f"Python code reads the values of a recorded tensor of shape {value.shape} that "
                 "is random or not initialised. They do not exist until there is a seed. Use "
                 "tensor operations in place of item(), if and the like, or move this step to "
@@ -217,18 +227,18 @@ def read(tensor: torch.Tensor) -> torch.Tensor:
 def write(tensor: torch.Tensor, content: Value) -> None:
     """Overwrite every element of a tensor, with a value of its shape."""
     if not isinstance(tensor, Lazy):
-        raise RecordingError(
+        raise refusal(
             f"The factory writes to a tensor of shape {tuple(tensor.shape)} that it did not "
             "make. Build the whole model inside the factory."
         )
     meta, cell, _ = tensor._fillox
     window = Window.of(meta)
     if cell.frozen_because:
-        raise RecordingError(f"Cannot record a write to a tensor that {cell.frozen_because}.")
+        raise refusal(f"Cannot record a write to a tensor that {cell.frozen_because}.")
     if not window.size:
         return
     if not window.is_nested:
-        raise RecordingError(
+        raise refusal(
             f"Cannot record a write to a view whose elements overlap or interleave (shape "
             f"{window.shape}, strides {window.strides}). Clone it first."
         )

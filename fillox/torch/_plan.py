@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import torch
 from torch import nn
@@ -31,6 +31,9 @@ class Plan:
 
     def __repr__(self) -> str:
         return table(self._recording)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("A Plan cannot be pickled or copied. Call record in each process.")
 
     def fill(
         self,

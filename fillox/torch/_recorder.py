@@ -12,11 +12,11 @@ from fillox.torch._evaluate import broadcast, made_by
 from fillox.torch._lazy import (
     Cell,
     Lazy,
-    RecordingError,
     draw,
     is_foreign,
     known,
     read,
+    refusal,
     tickets,
     value_of,
     write,
@@ -67,10 +67,10 @@ def _record(operator: Any, given: dict[str, Any]) -> Any:
     name, first = operator.overloadpacket.__name__, given.get("self")
     tensors = [x for x in flattened(given.values()) if isinstance(x, torch.Tensor)]
     if given.get("layout") not in (None, torch.strided):
-        raise RecordingError("Sparse, nested and quantized tensors cannot be recorded.")
+        raise refusal("Sparse, nested and quantized tensors cannot be recorded.")
     if _stays_on_meta(given, tensors):
         if signature(operator).written and isinstance(first, Lazy):
-            raise RecordingError("The factory copies out of a meta tensor, which has no values.")
+            raise refusal("The factory copies out of a meta tensor, which has no values.")
         return invoke(operator, _on_meta(operator, given))
     if operator is aten.lift_fresh.default:
         return first if isinstance(first, Lazy) else _borrowing(given["self"])
@@ -153,7 +153,7 @@ def _change_layout(operator: Any, given: dict[str, Any]) -> Any:
         tensor.become(_borrowing(invoke(operator, given | {"self": real})))
     elif operator.overloadpacket is aten.set_:
         if operator is not aten.set_.source_Tensor:
-            raise RecordingError(f"{operator} cannot be recorded. Assign to .data instead.")
+            raise refusal(f"{operator} cannot be recorded. Assign to .data instead.")
         tensor.data = source
     else:
         _take_meta(tensor, invoke(operator, _on_meta(operator, given)))
@@ -184,8 +184,8 @@ def _random(operator: Any, given: dict[str, Any]) -> Any:
         return _step(aten.add.Tensor, {"self": scaled, "other": mean})
     out = given["self"] if signature(operator).written == ("self",) else None
     if out is None:
-        meta = invoke(operator, _on_meta(operator, given))
-        if not isinstance(meta, torch.Tensor):
+        meta, _ = _rehearse(operator, given)
+        if not isinstance(meta, torch.Tensor) or not meta.is_meta:
             return _defer(operator, given, next(tickets))
         out = given["out"] if "out" in given else _fresh(meta)
         if out.shape != meta.shape:
@@ -205,7 +205,7 @@ def _move(operator: Any, name: str, given: dict[str, Any]) -> torch.Tensor | Non
     number: Any = _FILLS.get(name, given.get("fill_value", given.get("value")))
     if name in ("clone", "_to_copy"):
         if first.device == _META:
-            raise RecordingError("The factory copies out of a meta tensor, which has no values.")
+            raise refusal("The factory copies out of a meta tensor, which has no values.")
         return _holding(invoke(operator, _on_meta(operator, given)), value_of(first))
     if name == "copy_" or (name == "fill_" and isinstance(number, torch.Tensor)):
         write(first, broadcast(value_of(given.get("src", number)), tuple(first.shape)))
@@ -264,7 +264,7 @@ def _step(operator: Any, given: dict[str, Any]) -> Any:
     if is_small and torch.Tag.pointwise in operator.tags and _count_large(operands) <= 1:
         return _run_now(operator, given)
     try:
-        _, metas = made_by(operator, _on_meta(operator, given), _written(operator, given))
+        _, metas = _rehearse(operator, given)
     except (RuntimeError, TypeError):
         if _NEEDS_VALUES & set(operator.tags) or all(map(is_readable, operands)):
             return _run_now(operator, given)
@@ -276,6 +276,19 @@ def _step(operator: Any, given: dict[str, Any]) -> Any:
     return _defer(operator, given)
 
 
+def _rehearse(operator: Any, given: dict[str, Any]) -> Any:
+    """`made_by` on stand-ins, for the shapes. They are zeros if there is no meta kernel."""
+    written = _written(operator, given)
+    try:
+        return made_by(operator, _on_meta(operator, given), written)
+    except NotImplementedError:
+        if _NEEDS_VALUES & set(operator.tags):
+            raise
+    placed = _placed(operator, given, _CPU)
+    zeros = {name: converted(x, torch.Tensor, _scratch) for name, x in placed.items()}
+    return made_by(operator, zeros, written)
+
+
 def _count_large(operands: tuple[Value, ...]) -> int:
     """The number of shapes that could broadcast into a larger one."""
     return len({x.shape for x in operands if x.size > 1})
@@ -283,7 +296,7 @@ def _count_large(operands: tuple[Value, ...]) -> int:
 
 def _defer(operator: Any, given: dict[str, Any], ticket: int | None = None) -> Any:
     written = _written(operator, given)
-    result, metas = made_by(operator, _on_meta(operator, given), written)
+    result, metas = _rehearse(operator, given)
     is_pointwise = torch.Tag.pointwise in operator.tags and len(metas) == 1 and ticket is None
     call = replace(
         _call(operator, given, written),

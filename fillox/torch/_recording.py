@@ -15,7 +15,7 @@ from torch import nn
 
 from fillox.torch._draws import retyped
 from fillox.torch._evaluate import one_thread
-from fillox.torch._lazy import RecordingError, value_of
+from fillox.torch._lazy import RecordingError, refusals, value_of
 from fillox.torch._names import require_module, slots, some
 from fillox.torch._private import is_subclass_refusal
 from fillox.torch._recorder import Recorder
@@ -76,8 +76,10 @@ class Recording:
 
 
 def _build(factory: Callable[[], nn.Module]) -> nn.Module:
+    caught: list[RecordingError] = []
+    token = refusals.set(caught)
     try:
-        return factory()
+        model = factory()
     except RuntimeError as error:
         if not is_subclass_refusal(error):
             raise
@@ -85,6 +87,11 @@ def _build(factory: Callable[[], nn.Module]) -> nn.Module:
             "The factory makes a tensor subclass, as lazy modules do, which cannot be recorded. "
             "Give lazy modules their sizes, and convert other tensors after the model is filled."
         ) from error
+    finally:
+        refusals.reset(token)
+    if caught:
+        raise caught[0]
+    return model
 
 
 def record_checked(factory: Callable[[], nn.Module]) -> Recording:

@@ -1,5 +1,6 @@
 """Names of streams, dtypes, the table, and what is refused."""
 
+import contextlib
 import functools
 import json
 import math
@@ -199,12 +200,19 @@ def test_reseeding_to_get_equal_tensors_is_warned_of():
 OUTSIDE = torch.arange(3.0)
 
 
+def catches_the_refusal():
+    with contextlib.suppress(RuntimeError):
+        return torch.ones(2) * torch.randn(()).item()
+    return torch.ones(2)
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [
         (lambda: torch.ones(1) * torch.randn(()).item(), "reads the values"),
         (lambda: torch.tensor(torch.randn(2).tolist()), "reads the values"),
         (lambda: torch.randn(4).nonzero(), "reads the values"),
+        (catches_the_refusal, "reads the values"),
         (lambda: OUTSIDE.data.normal_(), "did not make"),
         (lambda: torch.zeros(2).view(torch.int32).fill_(1), "shares its memory"),
         (lambda: torch.zeros(1).expand(3).normal_(), "overlap"),

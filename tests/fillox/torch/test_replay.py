@@ -33,6 +33,7 @@ CASES = {
     "built_in_bfloat16": lambda: nn.Linear(7, 5, dtype=torch.bfloat16),
     "weight_norm": lambda: parametrizations.weight_norm(nn.Conv1d(3, 4, 3)),
     "spectral_norm": lambda: parametrizations.spectral_norm(nn.Linear(6, 4)),
+    "no_meta_kernel": lambda: parametrizations.orthogonal(nn.Linear(3, 4)),
     "empty_layer": lambda: nn.Embedding(0, 4),
     "from_pretrained": lambda: nn.Embedding.from_pretrained(torch.arange(12.0).view(4, 3)),
 }
