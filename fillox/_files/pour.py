@@ -7,7 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fillox._files.entries import Entry
+from fillox._files.entries import Drawn, Entry
+from fillox.engine.cpu.pool import available_cores
+from fillox.engine.distributions.base import Elementwise
 from fillox.engine.part import everything
 from fillox.engine.stream import Stream
 
@@ -52,7 +54,8 @@ def pour(
 
     with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
         for entry, sinks in jobs:
-            write, itemsize = entry.writer(root, threads), entry.dtype.itemsize
+            write = entry.writer(root, threads or _spare_cores(entry, sinks))
+            itemsize = entry.dtype.itemsize
             for _, part in everything(entry.shape).pieces(PIECE_BYTES // itemsize):
                 if len(busy) == _BUFFERS:
                     finish_oldest()
@@ -63,3 +66,10 @@ def pour(
                 busy.append(([lane.submit(sink, piece.data) for lane, sink in lanes], piece.size))
         while busy:
             finish_oldest()
+
+
+def _spare_cores(entry: Entry, sinks: Sequence[Sink]) -> int | None:
+    """Sinks are slower than an element-wise draw, whose idle threads would spin on their cores."""
+    if isinstance(entry, Drawn) and isinstance(entry.resolve().distribution, Elementwise):
+        return max(1, available_cores() - len(sinks))
+    return None
