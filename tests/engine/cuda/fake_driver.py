@@ -237,8 +237,11 @@ def _find(symbol, out):
 def install():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "libcuda.so.1")
-        command = ["cc", "-shared", "-fPIC", f"-Wl,-soname,{path.name}", "-o", path, "-xc", "-"]
-        subprocess.run(command, input=_LIBRARY.encode(), check=True)
+        source = path.with_name("driver.c")
+        source.write_text(_LIBRARY)
+        # Zig comes as a wheel, so the tests need no system compiler.
+        compiler = [sys.executable, "-m", "ziglang", "cc", "-O2", "-shared", "-fPIC", "-nostdlib"]
+        subprocess.run([*compiler, f"-Wl,-soname,{path.name}", "-o", path, source], check=True)
         library = ctypes.CDLL(path)
     ctypes.c_void_p.in_dll(library, "find").value = ctypes.cast(_find, ctypes.c_void_p).value
 
