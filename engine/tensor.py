@@ -38,5 +38,10 @@ def resolve(rule: Rule, shape: Shape, dtype: DType | None = None) -> Tensor:
         )
     if dtype is None:
         dtype = distribution._default_dtype
-    distribution._check(shape, dtype)
+    try:
+        distribution._check(shape, dtype)
+    except (TypeError, ValueError) as error:
+        if distribution is rule:
+            raise
+        raise type(error)(f"{error} The rule was {rule!r}.") from None
     return Tensor(distribution, shape, dtype)
