@@ -3,9 +3,9 @@
 import json
 import os
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, BinaryIO, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from fillox._files.documents import json_table, require_keys, typed
@@ -18,16 +18,22 @@ MAX_HEADER_BYTES = 32 << 20
 MAX_TENSORS = 100_000
 METADATA = "__metadata__"
 
-_DTYPES: dict[str, DType] = {
-    "BOOL": np.dtype(bool),
-    "BF16": np.dtype(ml_dtypes.bfloat16),
-    "F8_E4M3": np.dtype(ml_dtypes.float8_e4m3fn),
-    "F8_E5M2": np.dtype(ml_dtypes.float8_e5m2),
-    "C64": np.dtype(np.complex64),
-    **{f"F{8 * size}": np.dtype(f"f{size}") for size in (2, 4, 8)},
-    **{f"{k.upper()}{8 * size}": np.dtype(f"{k}{size}") for k in "iu" for size in (1, 2, 4, 8)},
+_IN_ML_DTYPES = {"BF16": "bfloat16", "F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
+_NAMES = {
+    "BOOL": "bool",
+    "C64": "complex64",
+    **_IN_ML_DTYPES,
+    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"{k[0].upper()}{bits}": f"{k}{bits}" for k in ("int", "uint") for bits in (8, 16, 32, 64)},
 }
-_CODES = {dtype: code for code, dtype in _DTYPES.items()}
+_CODES = {name: code for code, name in _NAMES.items()}
+
+
+def _dtype(code: str) -> DType:
+    """Imports ml_dtypes, which is slow, only for its own types."""
+    library = import_module("ml_dtypes") if code in _IN_ML_DTYPES else np
+    dtype: DType = np.dtype(getattr(library, _NAMES[code]))
+    return dtype
 
 
 class Header(NamedTuple):
@@ -43,9 +49,9 @@ def require_few_tensors(count: int) -> None:
 
 
 def describe(slot: Slot) -> dict[str, Any]:
-    if slot.dtype not in _CODES:
+    if slot.dtype.name not in _CODES:
         raise TypeError(f"safetensors cannot hold dtype {slot.dtype}. Use another.")
-    return {"dtype": _CODES[slot.dtype], "shape": list(slot.shape)}
+    return {"dtype": _CODES[slot.dtype.name], "shape": list(slot.shape)}
 
 
 def compact(document: object) -> str:
@@ -96,10 +102,10 @@ def read_header(file: BinaryIO) -> Header:
 def _place(key: str, fields: Any) -> tuple[list[int], Slot]:
     with within(f"its header is damaged at tensor {brief(key)}"):
         require_keys(typed("the entry", fields, dict), ("dtype", "shape", "data_offsets"))
-        if typed("dtype", fields["dtype"], str) not in _DTYPES:
-            raise unknown("dtype", fields["dtype"], _DTYPES)
+        if typed("dtype", fields["dtype"], str) not in _NAMES:
+            raise unknown("dtype", fields["dtype"], _NAMES)
         shape = as_shape(typed("shape", fields["shape"], list))
         offsets = [
             typed("an offset", x, int) for x in typed("offsets", fields["data_offsets"], list)
         ]
-        return offsets, Slot(key, shape, _DTYPES[fields["dtype"]])
+        return offsets, Slot(key, shape, _dtype(fields["dtype"]))
