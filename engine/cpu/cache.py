@@ -18,6 +18,7 @@ import llvmlite
 import numba
 from numba.core import serialize
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 
@@ -52,7 +53,6 @@ class DiskCache:
         return sha256(f"{path.parent.name}/{path.name}".encode() + payload).digest()
 
     def load_overload(self, signature: object, context: Any) -> CompileResult | None:
-        context.refresh()
         path = self._path(context.codegen())
         try:
             stored = path.read_bytes()
@@ -61,6 +61,8 @@ class DiskCache:
         checksum, payload = stored[:32], stored[32:]
         if checksum != self._checksum(path, payload):
             return None
+        # Numba would also import all of its compiler here, which loaded code does not need.
+        rtsys.initialize(context)
         return CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: object, result: CompileResult) -> None:
