@@ -30,7 +30,8 @@ LAWS = [
     (fx.Bernoulli(0.3), "uint8", stats.bernoulli(0.3), -0.5, 1),
     (fx.Integers(0, 100), "uint8", stats.randint(0, 100), -0.5, 1),
     (fx.Integers(0, 3 * 10**9), "int64", stats.randint(0, 3 * 10**9), -0.5, 2**22),
-    (fx.Integers(0, 10**15), "int64", stats.randint(0, 10**15), -0.5, 2**40),
+    # The variance of randint overflows here.
+    (fx.Integers(0, 10**15), "int64", stats.uniform(-0.5, 1e15), -0.5, 2**40),
 ]
 
 
