@@ -18,7 +18,6 @@ import llvmlite
 import numba
 from numba.core import serialize
 from numba.core.compiler import CompileResult
-from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 
@@ -62,7 +61,6 @@ class DiskCache:
         if checksum != self._checksum(path, payload):
             return None
         # Numba would also import all of its compiler here, which loaded code does not need.
-        rtsys.initialize(context)
         return CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: object, result: CompileResult) -> None:

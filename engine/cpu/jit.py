@@ -18,8 +18,15 @@ from fillox.engine.cpu.cache import DiskCache
 P = ParamSpec("P")
 R = TypeVar("R")
 
-# A caller's fastmath=True would leak into any function that did not say otherwise.
-_OPTIONS = {"nopython": True, "fastmath": False, "error_model": "numpy", "boundscheck": False}
+_OPTIONS = {
+    "nopython": True,
+    # A caller's fastmath=True would leak into any function that did not say otherwise.
+    "fastmath": False,
+    "error_model": "numpy",
+    "boundscheck": False,
+    # Nothing allocates, so cached code can be loaded without starting Numba's runtime.
+    "_nrt": False,
+}
 
 
 def _lock_compilers() -> None:
