@@ -23,7 +23,9 @@ class Value:
 
 
 def literal(value: object) -> str:
-    """Python source for a value. Unlike `repr`, right for the infinities."""
+    """Python source for a value. Unlike `repr`, right for infinities and subclasses of str."""
+    if isinstance(value, str):
+        return str.__repr__(value)
     return f"float('{value}')" if isinstance(value, float) and math.isinf(value) else repr(value)
 
 

@@ -142,17 +142,21 @@ def require_within(dtype: DType, rule: object, *extremes: Fraction) -> None:
         raise overflow_error(dtype, rule)
 
 
+def working_dtype(dtype: DType) -> DType:
+    return np.dtype(f"f{FLOATS[dtype].working.bits // 8}")
+
+
 def require_computable(dtype: DType, rule: object, *parameters: Fraction) -> None:
     """Refuse parameters that overflow the format in which values of `dtype` are computed."""
-    require_within(np.dtype(f"f{FLOATS[dtype].working.bits // 8}"), rule, *parameters)
+    require_within(working_dtype(dtype), rule, *parameters)
 
 
 def require_inhabited(dtype: DType, rule: object, least: Fraction, greatest: Fraction) -> None:
     """Refuse an interval whose bounds crossed when they were moved to representable values."""
     if least > greatest:
         raise ValueError(
-            f"{rule!r} has no value that {dtype} can represent between low and high. "
-            "Widen the interval, or use a wider dtype."
+            f"{rule!r} has no value that {dtype} can represent between low and high, once "
+            "they are rounded to it. Widen the interval, or use a wider dtype."
         )
 
 

@@ -30,6 +30,10 @@ class Stream:
     rounds: int
 
     def __init__(self, seed: int | np.integer[Any] | np.random.Generator, rounds: int = 10) -> None:
+        if isinstance(seed, Stream):
+            raise TypeError(
+                "seed is already a Stream. For other rounds use Stream(s.seed, rounds)."
+            )
         if integer("rounds", rounds) not in ROUNDS:
             raise ValueError(f"rounds must be 10 or 7, got {rounds}.")
         self.__dict__.update(seed=_seed_number(seed), rounds=int(rounds))
@@ -39,7 +43,7 @@ class Stream:
         return as_stream(self, name)
 
 
-Seed: TypeAlias = "int | np.integer[Any] | Stream | np.random.Generator"
+Seed: TypeAlias = int | np.integer[Any] | Stream | np.random.Generator
 
 
 def random_seed() -> int:

@@ -1,5 +1,6 @@
 """A whole tensor, known by its rule: everything about it but the seed, checked."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from fillox.engine.cpu.float_mode import call_in_default_mode, in_default_mode
@@ -21,15 +22,22 @@ class Tensor(NamedTuple):
         return lambda out, part: call_in_default_mode(write, out, part)
 
 
+def _for_empty(rule: Rule, shape: Shape) -> Distribution:
+    """An empty tensor has no fans, and takes any rule. Only the rule's dtype still matters."""
+    with suppress(ArithmeticError, LookupError, ValueError):
+        if isinstance(distribution := rule.resolve(shape), Elementwise):
+            return distribution
+    return Constant(0)
+
+
 @in_default_mode
 def resolve(rule: Rule, shape: Shape, dtype: DType | None = None) -> Tensor:
     """Raises unless the rule suits the shape and the dtype, which defaults to the rule's own."""
     if isinstance(rule, type) or not hasattr(rule, "resolve"):
         remedy = "Call it first, as in Normal()." if callable(rule) else "Try fillox.Normal()."
         raise TypeError(f"rule must have a resolve(shape) method, got {rule!r}. {remedy}")
-    if 0 in shape and not isinstance(rule, Elementwise):
-        # An empty tensor has no fans, and takes any rule.
-        rule = Constant(0)
+    if 0 in shape:
+        rule = _for_empty(rule, shape)
     distribution = rule.resolve(shape)
     if not isinstance(distribution, Distribution):
         raise TypeError(

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -35,14 +36,11 @@ class Constant(Elementwise):
     _sign: float = field(init=False)
 
     def __post_init__(self) -> None:
-        value = real("value", int(self.value) if self._is_whole else self.value, infinite=True)
-        self._set(value=int(self.value) if self._is_whole else value)
-        self._set(_sign=math.copysign(1.0, value))
-
-    @property
-    def _is_whole(self) -> bool:
-        """Ints are kept as they are, since a float cannot hold every int64."""
-        return isinstance(self.value, Integral | np.bool_)
+        given: Any = int(self.value) if isinstance(self.value, bool | np.bool_) else self.value
+        number = real("value", given, infinite=True)
+        # A float cannot hold every int64.
+        whole = isinstance(given, Integral) or (math.isfinite(number) and int(given) != int(number))
+        self._set(value=int(given) if whole else number, _sign=math.copysign(1.0, number))
 
     def _program(self, dtype: DType) -> Program:
         return constant_program(self.value, dtype, self)

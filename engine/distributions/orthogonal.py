@@ -20,10 +20,9 @@ from fillox.engine.distributions.slabs import (
     replaced,
     slabs,
     store,
-    working_dtype,
     write_zeros,
 )
-from fillox.engine.dtypes import Array, DType, float_format, require_within
+from fillox.engine.dtypes import Array, DType, float_format, require_within, working_dtype
 from fillox.engine.part import Part, Shape
 from fillox.engine.stream import Stream
 
@@ -74,11 +73,14 @@ class Orthogonal(Distribution):
         matrices = SharedWork(rows + columns, compute)
 
         def write(out: Array, part: Part) -> None:
-            if centred:
-                write_zeros(out, part, threads)
             for slab, stacked in slabs(out, part, batch, SLAB // (height * width)):
-                for view, piece in centres(slab, stacked, centred):
-                    (stack,) = matrices(piece)
+                # Computed first, so that running out of memory leaves the output as it was.
+                found = [
+                    (*centre, *matrices(centre[1])) for centre in centres(slab, stacked, centred)
+                ]
+                if centred:
+                    write_zeros(slab, stacked, threads)
+                for view, piece, stack in found:
                     local = {axis: range(stack.shape[axis]) for axis in batch + centred}
                     _gather(view, stack, replaced(piece, local))
 

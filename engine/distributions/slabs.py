@@ -13,7 +13,7 @@ from fillox.engine.cpu.fill import run
 from fillox.engine.distributions.axes import Group, sizes
 from fillox.engine.distributions.base import Elementwise, program
 from fillox.engine.distributions.constant import Constant
-from fillox.engine.dtypes import FLOATS, Array, DType
+from fillox.engine.dtypes import Array, DType, working_dtype
 from fillox.engine.part import Part, Selection
 from fillox.engine.program import Program
 from fillox.engine.stream import Stream
@@ -82,10 +82,6 @@ def flat_index(part: Part, axes: Group) -> Array:
             indices = indices[0] + np.arange(len(indices)) * (indices.step * (len(indices) > 1))
         flat = flat * part.whole[axis] + indices.reshape(-1, *[1] * (flat.ndim - 1 - axis))
     return flat
-
-
-def working_dtype(dtype: DType) -> DType:
-    return np.dtype(f"f{FLOATS[dtype].working.bits // 8}")
 
 
 def draw(

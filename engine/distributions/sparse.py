@@ -40,7 +40,17 @@ def mask_words(planes: Planes) -> list[Lanes]:
 def as_sparsity(value: Any) -> float:
     """The float whose shortest decimal is the one written, also if that was a float32."""
     number = probability("sparsity", value)
-    return float(str(value)) if isinstance(value, np.float32 | np.float16) else number
+    narrow = getattr(value, "dtype", None) in (np.float32, np.float16)
+    return float(str(value)) if narrow else number
+
+
+def count_zeros(sparsity: float, rows: int) -> int:
+    """ceil(sparsity * rows), for the number that was written.
+
+    In floats 0.07 * 100 is above 7, and in decimals 5 / 6 is above five sixths.
+    """
+    zeros = math.ceil(Fraction(repr(sparsity)) * rows)
+    return zeros - ((zeros - 1) / rows == sparsity)
 
 
 def last_zeroed(words: Array, zeros: int) -> tuple[Array, Array]:
@@ -75,8 +85,7 @@ class Sparse(Distribution):
     def _writer(self, shape: Shape, dtype: DType, stream: Stream, threads: int | None) -> Writer:
         rows, columns = partition(self, shape, self.row_axes)
         height = math.prod(sizes(shape, rows))
-        # In floats, 0.07 * 100 is above 7.
-        zeros = math.ceil(Fraction(repr(self.sparsity)) * height)
+        zeros = count_zeros(self.sparsity, height)
         if zeros == height or not self.std:
             return lambda out, part: write_zeros(out, part, threads)
         normal, masks = Normal(0.0, self.std), Program.of_bits(mask_words, _WORD)
@@ -87,7 +96,7 @@ class Sparse(Distribution):
             for where, strip in cut(part, columns, _RANKED_TOGETHER // height):
                 words = draw(masks, _WORD, stream, threads, strip, columns + rows)
                 found = last_zeroed(words.reshape(-1, height), zeros)
-                word[where].flat, row[where].flat = found
+                word[where], row[where] = (x.reshape(word[where].shape) for x in found)
             return word, row
 
         thresholds = SharedWork(rows, rank)

@@ -115,6 +115,8 @@ class TruncatedNormal(Elementwise):
             raise ValueError(f"low and high must enclose a finite value, got {self!r}.")
         low, high = self._exact_bounds()
         distance = max(low - Fraction(self.mean), Fraction(self.mean) - high)
+        if low < high and distance > 0 and not self.std:
+            raise ValueError(f"with std=0 the mean must lie between low and high, got {self!r}.")
         if low < high and distance > quantile.FURTHEST_SIGMAS * Fraction(self.std):
             raise ValueError(
                 f"low and high lie more than {quantile.FURTHEST_SIGMAS} std from the mean in "

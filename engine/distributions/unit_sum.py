@@ -15,10 +15,9 @@ from fillox.engine.distributions.slabs import (
     draw,
     slabs,
     store,
-    working_dtype,
 )
 from fillox.engine.distributions.uniform import Uniform
-from fillox.engine.dtypes import Array, DType, float_format
+from fillox.engine.dtypes import Array, DType, float_format, working_dtype
 from fillox.engine.part import Part, Shape
 from fillox.engine.stream import Stream
 

@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import sys
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,10 @@ _WORTH_HUGE_PAGES = 4 << 20
 
 
 def fill_tensor(out: Any, request: Request) -> None:
+    if torch.compiler.is_compiling():
+        # Not a decorator, which would import the compiler for everyone.
+        torch.compiler.disable(fill_tensor)(out, request)
+        return
     if hasattr(out, "_record_fill"):
         out._record_fill(request)
         return
@@ -66,11 +71,25 @@ def writable_part(out: torch.Tensor) -> tuple[torch.Tensor, Part]:
             f"out is a {type(local).__name__}, whose elements cannot be located. "
             "Fill a plain tensor, and copy it in."
         )
-    if local.numel() and not local.untyped_storage().nbytes():
-        raise ValueError("out's storage has been freed. Fill it while it holds its memory.")
+    if local.numel():
+        _require_memory(local)
     if not local.is_contiguous():
         require_no_overlap(tuple(local.shape), local.stride(), 1)
     return local, part
+
+
+def _require_memory(tensor: torch.Tensor) -> None:
+    """Kernels write through its address, so all of it must be there."""
+    last = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+    try:
+        storage = tensor.untyped_storage()
+        size, address = storage.nbytes(), storage.data_ptr()
+    except RuntimeError:
+        raise TypeError(
+            "out has no memory of its own, as under torch.func. Fill it outside the transform."
+        ) from None
+    if not address or size < (tensor.storage_offset() + last + 1) * tensor.element_size():
+        raise ValueError("out's storage has been freed. Fill it while it holds its memory.")
 
 
 def fill_local(out: torch.Tensor, request: Request) -> None:
@@ -88,9 +107,18 @@ def fill_local(out: torch.Tensor, request: Request) -> None:
 
 def as_array(tensor: torch.Tensor) -> Array:
     """A NumPy view of a detached CPU tensor."""
-    # Unlike Tensor.numpy, DLPack leaves the storage resizable, which FSDP relies on.
-    bits = tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor
-    return np.from_dlpack(bits).view(NUMPY_DTYPES[tensor.dtype])
+    dtype = NUMPY_DTYPES[tensor.dtype]
+    if not tensor.numel():
+        return np.empty(tensor.shape, dtype)
+    # Tensor.numpy would stop FSDP from resizing the storage, and DLPack is read-only in NumPy 2.0.
+    interface = {
+        "version": 3,
+        "shape": tuple(tensor.shape),
+        "typestr": f"|V{dtype.itemsize}",
+        "strides": tuple(stride * dtype.itemsize for stride in tensor.stride()),
+        "data": (tensor.data_ptr(), False),
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=tensor)).view(dtype)
 
 
 def as_index(part: Part) -> tuple[Any, ...]:

@@ -93,3 +93,9 @@ def test_sparse_gaussian_keeps_a_threshold_whose_bits_are_a_nan():
     keep = 0x7F800001 / 2**32
     kept = fx.sample(4096, fx.sparse_gaussian(keep), seed=4) != 0
     np.testing.assert_array_equal(kept, reference.mask_words((4096,), 4) < 0x7F800001 << 32)
+
+
+@pytest.mark.parametrize("rows", [3, 6, 7, 9, 11, 12])
+def test_a_sparsity_written_as_a_fraction_zeroes_that_share(rows):
+    for zeros in range(rows + 1):
+        assert (fx.sample((rows, 1), fx.sparse(zeros / rows), seed=0) == 0).sum() == zeros
