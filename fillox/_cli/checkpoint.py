@@ -20,9 +20,15 @@ from fillox.engine.dtypes import DType
 from fillox.engine.stream import Stream
 
 
+def _as_folder(context: click.Context, argument: click.Parameter, text: str | None) -> Path | None:
+    if text is not None and (not text or text.endswith(".safetensors")):
+        raise ValueError(f"OUT_DIR must name a folder, such as out/, got {text!r}.")
+    return None if text is None else Path(text)
+
+
 @click.command()
 @click.argument("spec", type=click.Path(exists=True, path_type=Path))
-@click.argument("out_dir", type=click.Path(path_type=Path), required=False)
+@click.argument("out_dir", callback=_as_folder, required=False)
 @options.parsed("--seed", parse_seed, help="[default: the spec's, or else 0]")
 @options.parsed("--dtype", parse_dtype, help="As in float32 or bf16.  [default: the spec's]")
 @options.parsed("--max-shard-size", parse_size, metavar="SIZE", default="5GB", show_default=True)
@@ -66,6 +72,9 @@ def checkpoint(
     if spec.is_dir() or spec.suffix.lower() == ".json":
         root, config = Stream(seed or 0), spec / "config.json" if spec.is_dir() else spec
         entries, files = read_config(config, root, dtype, threads, allow_uninitialized)
+        if out_dir and out_dir.is_dir() and out_dir.samefile(config.parent):
+            # These are the user's input, with settings that the rewritten ones would lack.
+            files = {name: data for name, data in files.items() if not (out_dir / name).exists()}
     else:
         (stated, entries), files = read_spec(spec, dtype), {}
         root = stated if seed is None else Stream(seed, stated.rounds)

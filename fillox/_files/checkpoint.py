@@ -30,10 +30,12 @@ def shard_name(number: int, count: int) -> str:
     return SINGLE if count == 1 else f"model-{number:05}-of-{count:05}.safetensors"
 
 
-def split(entries: Sequence[Entry], max_shard_size: int | str) -> dict[str, list[Entry]]:
+def split(entries: Sequence[Entry], max_shard_size: float | str) -> dict[str, list[Entry]]:
     """Each file's tensors, in order. A tensor is never cut, so a large one has a file to itself."""
     if isinstance(max_shard_size, str):
         max_shard_size = parse_size(max_shard_size, "max_shard_size")
+    elif isinstance(max_shard_size, float) and max_shard_size.is_integer():
+        max_shard_size = int(max_shard_size)
     limit = integer("max_shard_size", max_shard_size, least=1)
     require_few_tensors(len(entries))
     if not entries:
@@ -57,7 +59,7 @@ def write_checkpoint(
     entries: Sequence[Entry],
     root: Stream,
     *,
-    max_shard_size: int | str = "5GB",
+    max_shard_size: float | str = "5GB",
     files: Mapping[str, bytes] | None = None,
     force: bool = False,
     threads: int | None = None,

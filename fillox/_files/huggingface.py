@@ -47,6 +47,9 @@ def read_config(
             cause = str(error).replace("allow_uninitialized=True", "--allow-uninitialized")
             kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
             raise ValueError(f"cannot build its model: {kind}{cause}") from None
+    if (settings := path.with_name("generation_config.json")).is_file():
+        with within(settings):
+            files[settings.name] = read_text(settings, MAX_SPEC_BYTES).encode()
     return entries, files
 
 

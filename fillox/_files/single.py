@@ -1,6 +1,7 @@
 """Writes one tensor to a .npy or .safetensors file."""
 
 import hashlib
+import os
 import io
 from pathlib import Path
 
@@ -27,7 +28,7 @@ def write_tensor(
     header = _header(path, entry, root)
     require_replaceable([path], force)
     # A link may well point to a larger disk. Write there.
-    target, digest = path.resolve(), hashlib.sha256()
+    target, digest = Path(os.path.realpath(path)), hashlib.sha256()
     with staging(target.parent, len(header) + entry.nbytes, path) as stage:
         with body_of(stage / target.name, len(header), entry.nbytes) as append:
             pour([(entry, [append, digest.update])], root, threads, Meter(entry.nbytes, progress))

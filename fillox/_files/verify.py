@@ -47,6 +47,8 @@ def verify(path: Path, threads: int | None = None, progress: Progress | None = N
             _require_one_whole_checkpoint(path, files)
     elif path.suffix.lower() == ".npy":
         raise ValueError(f"{path}: a .npy file has no recipe. Write .safetensors to verify later.")
+    elif path.suffix.lower() == ".json":
+        raise ValueError(f"{path} holds no tensors. To verify a checkpoint, pass its folder.")
     else:
         files = [_open(path)]
     total = sum(slot.nbytes for file in files for slot in file.slots)

@@ -19,6 +19,15 @@ _HOMES = ("fillox.schemes.", "fillox.engine.distributions.")
 _NOT_FOR_TEXT = {"Rule", "Distribution", "paddle.seed"}
 _MODULE_PREFIX = re.compile(r"^((fx|fillox)\.)?(schemes\.)?(compat\.)?", re.IGNORECASE)
 _INFINITY = re.compile(r"((math|np|numpy|torch)\.)?inf(inity)?", re.IGNORECASE)
+_OTHERS_NAMES = {
+    "he": "kaiming_normal() or kaiming_uniform()",
+    "glorot": "xavier_normal() or xavier_uniform()",
+    "trunc": "TruncatedNormal(low=..., high=...)",
+    "zero": "Constant(0)",
+    "one": "Constant(1)",
+    "eye": "identity()",
+}
+"""The nearest spelling would suggest another distribution for these."""
 _WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -85,6 +94,9 @@ def _look_up(typed: str) -> list[str]:
     plain = typed.lower().replace("_", "")
     names = [name for name in vocabulary() if name.lower().replace("_", "") == plain]
     if not names:
+        for start, ours in _OTHERS_NAMES.items():
+            if plain.startswith(start):
+                raise ValueError(f"unknown rule {brief(typed)}. Use {ours}.")
         choices = [name for name in vocabulary() if ("." in name) == ("." in typed)]
         raise unknown("rule", typed, choices)
     return sorted(names, key=lambda name: (name != typed, not name.islower()))
@@ -103,7 +115,7 @@ def _value(node: ast.expr) -> Any:
             return math.inf
         case ast.Name(id=word):
             # A shell eats the quotes of mode="fan_out".
-            return _WORDS.get(word.lower(), word)
+            return _WORDS.get(word.lower(), word.lower())
         case ast.Call(func=ast.Name(id="float"), args=[ast.Constant(str(word))], keywords=[]):
             return float(word)
         case ast.Call():

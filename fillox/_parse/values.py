@@ -53,6 +53,8 @@ def parse_dtype(text: object) -> DType:
         raise TypeError(f'dtype must be a name such as "bfloat16", got {brief(text)}.')
     name = re.sub(r"^(torch|np|numpy|jnp)\.", "", _tidy("dtype", text))
     name = _SHORT_DTYPES.get(name, name)
+    if name in ("float", "int"):
+        raise ValueError(f"unknown dtype {name!r}. Give its width, as in {name}32 or {name}64.")
     if name not in DTYPES:
         raise unknown("dtype", name, DTYPES)
     return DTYPES[name]

@@ -68,13 +68,6 @@ def test_a_dry_run_lists_a_model_far_larger_than_memory(tmp_path):
     assert "12.8 TB" in table.splitlines()[-1]
 
 
-def test_the_configs_own_folder_needs_force_to_lose_its_config(tmp_path):
-    llama(tmp_path)
-    before = contents(tmp_path)
-    assert "config.json already exists" in refuse("checkpoint", tmp_path, tmp_path)
-    assert contents(tmp_path) == before
-
-
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
@@ -145,3 +138,20 @@ def test_a_folder_or_file_that_is_no_config_says_so(tmp_path):
 def test_a_missing_dependency_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     assert "fillox[transformers]" in refuse("checkpoint", llama(tmp_path), "--dry-run")
+
+
+def test_a_users_own_settings_are_copied_and_never_replaced(tmp_path):
+    (spec := tmp_path / "spec").mkdir()
+    llama(spec, auto_map={"AutoModel": "mine.Model"})
+    (spec / "generation_config.json").write_text('{"eos_token_id": [2, 7, 9]}')
+    before = contents(spec)
+    succeed("checkpoint", spec, tmp_path / "out")
+    assert contents(tmp_path / "out")["generation_config.json"] == before["generation_config.json"]
+    succeed("checkpoint", spec, spec)
+    assert contents(spec).items() > before.items()
+
+
+@pytest.mark.parametrize("out", ["", "model.safetensors"])
+def test_an_output_that_is_not_meant_as_a_folder_is_refused(tmp_path, out, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "OUT_DIR must name a folder" in refuse("checkpoint", llama(tmp_path), out)

@@ -68,6 +68,8 @@ def test_rules_as_people_type_them(text, rule):
         ("", "cannot read the rule"),
         ("Normal(std=1", "cannot read the rule"),
         ("kaiming_normol()", "Did you mean kaiming_normal"),
+        ("he_normal", "Use kaiming_normal"),
+        ("trunc_normal_(std=1)", "Use TruncatedNormal"),
         ("caffe.zavier()", "Did you mean caffe.xavier"),
         ("zzz", "Use one of .*Normal"),
         ("Normal(sigma=1)", "'sigma'. It takes mean, std"),
