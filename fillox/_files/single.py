@@ -1,8 +1,8 @@
 """Writes one tensor to a .npy or .safetensors file."""
 
 import hashlib
-import os
 import io
+import os
 from pathlib import Path
 
 import numpy as np
