@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint compare verify
+.PHONY: demo test lint compare asv verify
 
 demo: .venv/base.stamp
 	$(BIN)/python examples/demo.py
@@ -16,6 +16,9 @@ lint: .venv/test.stamp .venv/lint.stamp
 
 compare: .venv/test.stamp .venv/bench.stamp
 	$(BIN)/python -m asv_bench.compare
+
+asv: .venv/test.stamp .venv/bench.stamp
+	cd asv_bench && ../$(BIN)/asv machine --yes && ../$(BIN)/asv run $(ASV)
 
 verify: .venv/test.stamp
 	$(BIN)/python -m tools.verify

@@ -3,14 +3,15 @@
 `python -m asv_bench.benchmarks.distributed` prints the ratio.
 """
 
+from functools import partial
 from statistics import median
-from time import perf_counter
 
 import dask.array as da
 import numpy as np
 
 import fillox as fx
 import fillox.dask
+from fillox._bench.turns import speedup, time_in_turn
 
 SIZE = 1 << 30
 SOURCES = {
@@ -34,19 +35,13 @@ class DaskSum:
         SOURCES[source](SIZE).sum().compute()
 
 
-def main(turns=5):
-    seconds, bench = {source: [] for source in SOURCES}, DaskSum()
-    for source in SOURCES:
-        bench.setup(source)
-    for _ in range(turns):
-        for source in SOURCES:
-            start = perf_counter()
-            bench.time_sum(source)
-            seconds[source].append(perf_counter() - start)
+def main(turns=3):
+    runs = {source: partial(DaskSum().time_sum, source) for source in SOURCES}
+    seconds = time_in_turn(runs, turns)
     print(f"Sum of 2^30 float32 normals, medians of {turns} turns")
     for source, times in seconds.items():
         print(f"  {source:18} {median(times):5.2f} s")
-    ratio = median(theirs / ours for ours, theirs in zip(*seconds.values(), strict=True))
+    ratio = speedup(*seconds.values())
     print(f"fillox.dask is {ratio:.1f} times as fast")
 
 
