@@ -1,7 +1,7 @@
 """Computes any elements of a recorded value, in memory that follows their number."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,10 @@ def made_by(operator: Any, arguments: dict[str, Any], written: tuple[str, ...]) 
     return result, [x for x in tensors if isinstance(x, torch.Tensor)]
 
 
+class _MilestoneNeededError(Exception):
+    """Unwinds the stack, so that an earlier milestone is computed first."""
+
+
 class Evaluator:
     """Keeps what it had to compute whole, so use one for a tensor and then drop it."""
 
@@ -87,6 +91,8 @@ class Evaluator:
         self._streams, self._threads = streams, threads
         self._wholes: dict[Value | Call, list[torch.Tensor]] = {}
         self._latest: dict[Value, tuple[Positions, torch.Tensor]] = {}
+        self._milestones: dict[Value, torch.Tensor] = {}
+        self._pending: list[Value] = []
 
     def write(self, value: Value, out: torch.Tensor, part: Part) -> None:
         """Write a part of a value into a detached tensor on any device."""
@@ -114,6 +120,8 @@ class Evaluator:
 
     def take(self, value: Value, positions: Positions) -> torch.Tensor:
         """Some elements, at least one, as a flat CPU tensor that must not be written to."""
+        if value.is_milestone and self._pending[-1:] != [value]:
+            return self._milestone(value)[as_key(positions)]
         match value:
             case Known():
                 return value.data.reshape(-1)[as_key(positions)]
@@ -140,6 +148,18 @@ class Evaluator:
         else:
             out.fill_(getattr(value, "number", 0))
         return out
+
+    def _milestone(self, value: Value) -> torch.Tensor:
+        if value not in self._milestones:
+            self._pending.append(value)
+            if len(self._pending) > 1:
+                raise _MilestoneNeededError
+            while self._pending:
+                with suppress(_MilestoneNeededError):
+                    elements = self.whole(self._pending[-1]).view(-1)
+                    self._milestones[self._pending.pop()] = elements
+                    self._latest.clear()
+        return self._milestones[value]
 
     def _structured(self, draw: Draw) -> torch.Tensor:
         if draw not in self._wholes:

@@ -10,7 +10,8 @@ from torch import nn
 from fillox._buffers.shards import is_distributed, local_part
 from fillox._buffers.tensor import writable_part
 from fillox.torch import _private
-from fillox.torch._names import Slot, modules, slots, some
+from fillox.torch._lazy import RecordingError
+from fillox.torch._names import Slot, hidden_tensors, modules, slots, some
 from fillox.torch._recording import Recorded, Recording
 from fillox.torch._storage import share_memory
 from fillox.torch._window import Window
@@ -27,6 +28,11 @@ def match(recording: Recording, model: nn.Module, prefix: str) -> dict[Recorded,
             "that built it. For a submodule, pass its name in the whole model as prefix=."
         )
     _require_same_layers(recording.model, model, prefix)
+    if recording.hidden and any(map(_is_on_meta, hidden_tensors(model))):
+        raise RecordingError(
+            "The model keeps a meta tensor only in a closure or some other object, so it has no "
+            "name and cannot be filled. Register it as a buffer."
+        )
     places: dict[Recorded, list[Slot]] = defaultdict(list)
     owners: dict[int, Recorded] = {}
     for slot in found:
@@ -82,12 +88,17 @@ def give_memory(
         return torch.empty_like(tensor, device=target if _is_on_meta(tensor) else None)
 
     if any(map(_lacks_memory, before)):
-        attributes = [dict(vars(tensor)) for tensor in before]
+        extras = [(dict(vars(tensor)), _private.hooks_of(tensor)) for tensor in before]
+        for tensor in before:
+            if _is_on_meta(tensor) and tensor.is_leaf and not is_distributed(tensor):
+                # In place, since closures and other objects may refer to it.
+                _private.swap_in(tensor, allocated(tensor))
         _private.convert_tensors(model, allocated)
-        for slot, kept in zip(every, attributes, strict=True):
-            if slot.kind == "attribute":
+        for slot, (attributes, hooks) in zip(every, extras, strict=True):
+            if slot.kind == "attribute" and _lacks_memory(slot.tensor):
                 slot.put(allocated(slot.tensor))
-            vars(slot.tensor).update(kept | vars(slot.tensor))
+            vars(slot.tensor).update(attributes | vars(slot.tensor))
+            _private.set_hooks(slot.tensor, hooks)
     for first, *others in places.values():
         for slot in (slot for slot in others if slot.tensor is not first.tensor):
             if _layout(slot.tensor) == _layout(first.tensor):

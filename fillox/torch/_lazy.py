@@ -1,11 +1,12 @@
 """The tensors that a constructor gets while it is recorded."""
 
+import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
@@ -32,6 +33,10 @@ refusals: ContextVar[list[RecordingError]] = ContextVar("refusals")
 """Those of the current recording. A constructor that catches one would go on to other values."""
 
 
+outside_memory: ContextVar[set[torch.UntypedStorage]] = ContextVar("outside_memory")
+"""That of the Parameters from outside that the current recording has touched."""
+
+
 def refusal(message: str) -> RecordingError:
     refusals.get([]).append(error := RecordingError(message))
     return error
@@ -45,6 +50,28 @@ class Cell:
     borrowed: torch.Tensor | None = None
     """Real memory, which NumPy may still change, if it holds the values in place of `value`."""
     frozen_because: str = ""
+    arrays: list[weakref.ref[Any]] = field(default_factory=list)
+    """What `numpy()` has returned. They are copies, which a write would leave stale."""
+
+
+def _needs_memory(method: str) -> Any:
+    def refuse(*_: Any, **__: Any) -> NoReturn:
+        raise refusal(
+            f"{method} needs a tensor's memory, which a recorded tensor does not have. Move this "
+            "step to after the model is filled."
+        )
+
+    return refuse
+
+
+def _on_values(method: str) -> Any:
+    """torch.tensor([x, y]) converts its items with dispatch to Python turned off."""
+
+    def convert(tensor: torch.Tensor) -> Any:
+        with _private.unrecorded():
+            return getattr(read(tensor), method)()
+
+    return convert
 
 
 class State(NamedTuple):
@@ -59,6 +86,19 @@ class Lazy(_private.Storageless):
 
     # Not in the tensor's __dict__, which constructors copy from one parameter to another.
     _states: ClassVar[Any] = WeakIdKeyDictionary()
+
+    share_memory_ = _needs_memory("share_memory_")
+    untyped_storage = _needs_memory("Access to the storage")
+    apply_ = _needs_memory("apply_")
+    map_ = _needs_memory("map_")
+    map2_ = _needs_memory("map2_")
+    __dlpack__ = _needs_memory("DLPack")
+
+    __bool__ = _on_values("__bool__")
+    __complex__ = _on_values("__complex__")
+    __float__ = _on_values("__float__")
+    __index__ = _on_values("__index__")
+    __int__ = _on_values("__int__")
 
     @property
     def _fillox(self) -> State:
@@ -98,6 +138,11 @@ class Lazy(_private.Storageless):
     def __repr__(self) -> str:  # type: ignore[override]
         return f"<recorded tensor of shape {tuple(self.shape)}, {self.dtype}>"
 
+    def __format__(self, spec: str) -> str:
+        if self.ndim == 0 and (spec or is_readable(value_of(self))):
+            return format(self.item(), spec)
+        return object.__format__(self, spec)
+
     def __deepcopy__(self, memo: dict[int, Any]) -> "Lazy":
         meta, cell, kind = self._fillox
         if isinstance(self, torch.nn.Parameter):
@@ -122,6 +167,7 @@ class Lazy(_private.Storageless):
             array = read(self).numpy()
         # It is a copy, so a write to it would be lost.
         array.flags.writeable = False
+        self._fillox.cell.arrays.append(weakref.ref(array))
         return array
 
     def data_ptr(self) -> int:
@@ -183,15 +229,24 @@ def is_foreign(generator: torch.Generator | None) -> bool:
     return generator is not None and not _private.is_default_generator(generator)
 
 
-def known(real: torch.Tensor, from_generator: bool = False) -> Value:
+def known(real: torch.Tensor, from_generator: bool = False, from_parameter: bool = False) -> Value:
     """The present contents of a real tensor."""
     if real.layout != torch.strided or real.is_quantized or real.is_nested:
         raise refusal("Sparse, nested and quantized tensors cannot be recorded.")
     with _private.unrecorded():
-        if real.numel() == 1 and not from_generator:
+        from_parameter = from_parameter or is_reused(real)
+        if real.numel() == 1 and not (from_generator or from_parameter):
             return Filled(tuple(real.shape), real.dtype, real.item())
         data = torch.empty(real.shape, dtype=real.dtype, device="cpu").copy_(real.detach())
-    return Known(tuple(real.shape), real.dtype, data, from_generator)
+    return Known(tuple(real.shape), real.dtype, data, from_generator, from_parameter)
+
+
+def is_reused(tensor: torch.Tensor) -> bool:
+    """Whether a tensor's values come from a Parameter that was made outside the factory."""
+    if isinstance(tensor, Lazy):
+        return tensor._fillox.cell.value.is_reused
+    touched = outside_memory.get(set())
+    return isinstance(tensor, torch.nn.Parameter) or tensor.untyped_storage() in touched
 
 
 def value_of(tensor: torch.Tensor) -> Value:
@@ -235,6 +290,11 @@ def write(tensor: torch.Tensor, content: Value) -> None:
     window = Window.of(meta)
     if cell.frozen_because:
         raise refusal(f"Cannot record a write to a tensor that {cell.frozen_because}.")
+    if any(array() is not None for array in cell.arrays):
+        raise refusal(
+            "Cannot record a write to a tensor whose numpy() array is still in use. Call "
+            "numpy().copy() instead."
+        )
     if not window.size:
         return
     if not window.is_nested:

@@ -1,14 +1,14 @@
 """The tensors of a model, by the names that they have without its wrappers."""
 
+import gc
 from collections.abc import Iterator
+from types import FrameType, FunctionType, ModuleType
 from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import nn
 
 from fillox.torch import _private
-
-_MODULE_INTERNALS = frozenset(vars(nn.Module()))
 
 
 class Slot(NamedTuple):
@@ -17,6 +17,7 @@ class Slot(NamedTuple):
     name: str
     kind: Literal["parameter", "buffer", "attribute"]
     module: nn.Module
+    """The registered module that it is found through."""
     holder: Any
     key: Any
 
@@ -31,6 +32,21 @@ class Slot(NamedTuple):
             setattr(self.module, self.key, tensor)
 
 
+class _TupleAt:
+    """Lets an item of a tuple be assigned, by putting a new tuple in its place."""
+
+    def __init__(self, holder: Any, key: Any) -> None:
+        self._holder, self._key = holder, key
+
+    def __getitem__(self, index: int) -> Any:
+        return self._holder[self._key][index]
+
+    def __setitem__(self, index: int, item: Any) -> None:
+        old = self._holder[self._key]
+        build = getattr(old, "_make", type(old))
+        self._holder[self._key] = build([*old[:index], item, *old[index + 1 :]])
+
+
 def joined(prefix: str, name: object) -> str:
     return f"{prefix}.{name}" if prefix else str(name)
 
@@ -42,14 +58,24 @@ def modules(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Modul
     def visit(module: nn.Module, name: str) -> Iterator[tuple[str, nn.Module]]:
         yield name, module
         above.add(module)
-        is_parallel = isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel)
         for key, child in _private.children(module).items():
-            is_wrapped = key in _private.WRAPPER_CHILDREN or (is_parallel and key == "module")
             if child not in above:
-                yield from visit(child, name if is_wrapped else joined(name, key))
+                yield from visit(child, name if _wraps(module, key) else joined(name, key))
         above.remove(module)
 
     return visit(module, prefix)
+
+
+def _wraps(module: nn.Module, key: str) -> bool:
+    is_parallel = isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel)
+    return key in _private.WRAPPER_CHILDREN or (is_parallel and key == "module")
+
+
+def unwrapped(model: nn.Module) -> nn.Module:
+    for key, child in _private.children(model).items():
+        if _wraps(model, key):
+            return unwrapped(child)
+    return model
 
 
 def slots(model: nn.Module, prefix: str = "") -> list[Slot]:
@@ -63,19 +89,62 @@ def slots(model: nn.Module, prefix: str = "") -> list[Slot]:
         for key, tensor in table(module).items()
         if tensor is not None
     ]
-    taken = {id(slot.tensor) for slot in registered}
-    loose = [slot for name, module in found for slot in _attributes(name, module)]
-    return registered + [slot for slot in loose if id(slot.tensor) not in taken]
+    closed = {id(module) for _, module in found}
+    return registered + [
+        Slot(path, "attribute", module, holder, key)
+        for name, module in found
+        for path, holder, key in _inside(name, _attributes(module), closed)
+    ]
 
 
-def _attributes(prefix: str, module: nn.Module) -> Iterator[Slot]:
-    for key, value in vars(module).items():
+_Place = tuple[Any, Any]
+
+
+def _attributes(module: nn.Module) -> list[_Place]:
+    return [(vars(module), key) for key in vars(module) if key not in _private.MODULE_INTERNALS]
+
+
+def _inside(prefix: str, places: list[_Place], closed: set[int]) -> Iterator[tuple[str, Any, Any]]:
+    """The tensors at some places, at any depth of containers and unregistered modules."""
+    for holder, key in places:
+        value = holder[key]
         if isinstance(value, torch.Tensor):
-            yield Slot(joined(prefix, key), "attribute", module, vars(module), key)
-        elif type(value) in (list, dict) and key not in _MODULE_INTERNALS:
-            for inner, item in value.items() if isinstance(value, dict) else enumerate(value):
-                if isinstance(item, torch.Tensor):
-                    yield Slot(joined(prefix, f"{key}.{inner}"), "attribute", module, value, inner)
+            yield joined(prefix, key), holder, key
+        elif id(value) not in closed and (inner := _places_in(value, holder, key)):
+            closed.add(id(value))
+            yield from _inside(joined(prefix, key), inner, closed)
+            closed.remove(id(value))
+
+
+def _places_in(value: Any, holder: Any, key: Any) -> list[_Place]:
+    if isinstance(value, nn.Module):
+        tables = _private.parameters(value), _private.buffers(value), _private.children(value)
+        return [(table, name) for table in tables for name, _ in table.items()] + _attributes(value)
+    if isinstance(value, dict):
+        return [(value, inner) for inner in value]
+    if isinstance(value, list | tuple):
+        items = value if isinstance(value, list) else _TupleAt(holder, key)
+        return [(items, index) for index in range(len(value))]
+    return []
+
+
+def hidden_tensors(model: nn.Module) -> list[torch.Tensor]:
+    """Those that a model keeps only in closures and other objects, and so have no name."""
+    named = [slot.tensor for slot in slots(model)]
+    grads = [x.grad for x in named if x.is_leaf]
+    seen: dict[int, Any] = {}
+    pending: list[Any] = [model]
+    while pending:
+        top = pending.pop()
+        if id(top) not in seen and not issubclass(type(top), type | ModuleType | FrameType):
+            seen[id(top)] = top
+            if type(top) is FunctionType:
+                pending += top.__closure__, top.__defaults__, top.__kwdefaults__
+            else:
+                pending += gc.get_referents(top)
+    for tensor in named + grads:
+        seen.pop(id(tensor), None)
+    return [x for x in seen.values() if issubclass(type(x), torch.Tensor)]
 
 
 def require_module(argument: str, value: object) -> None:

@@ -76,6 +76,8 @@ class Plan:
         give_memory(model, places, target)
         for tensor, value in {id(slot.tensor): (slot.tensor, x) for slot, x in jobs}.values():
             replay.write(value, tensor)
+        for recorded, group in places.items():
+            replay.write_grad(recorded, group[0].tensor)
         return model
 
     def save(

@@ -16,6 +16,14 @@ unrecorded: Any = _python_dispatch._disable_current_modes
 WRAPPER_CHILDREN = frozenset({"_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_module"})
 """Where torch.compile, activation checkpointing and FSDP keep the module that they wrap."""
 
+MODULE_INTERNALS = frozenset({*vars(torch.nn.Module()), "_flat_weights"})
+"""Attributes that torch keeps up to date itself."""
+
+SET_DATA: Any = torch._C.TensorBase.data.__set__  # type: ignore[attr-defined]
+
+calculate_fans = torch.nn.init._calculate_fan_in_and_fan_out
+calculate_fan = torch.nn.init._calculate_correct_fan
+
 
 class DispatchMode(_python_dispatch.TorchDispatchMode):  # type: ignore[no-untyped-call]
     """Inside it, every operator that this thread calls goes to `__torch_dispatch__`."""
@@ -34,20 +42,47 @@ class Storageless(torch.Tensor):
     @classmethod
     def like(cls, meta: torch.Tensor) -> Self:
         layout = meta.shape, meta.stride(), meta.storage_offset()
-        return torch.Tensor._make_wrapper_subclass(
+        tensor = torch.Tensor._make_wrapper_subclass(
             cls, *layout, dtype=meta.dtype, device=torch.device("cpu")
         )
+        # Native code that asks for the memory then raises, and does not follow a null pointer.
+        torch._C._set_throw_on_mutable_data_ptr(tensor)
+        return tensor
 
     def take_layout(self, other: torch.Tensor) -> None:
-        torch._C.TensorBase.data.__set__(self, other)  # type: ignore[attr-defined]
+        SET_DATA(self, other)
 
     def turn_into(self, real: torch.Tensor, kind: type[torch.Tensor]) -> None:
         """Become a real tensor in place, so that every reference to this object stays good."""
-        # torch.utils.swap_tensors refuses tensors that have weak references, as an LSTM's do.
-        real.requires_grad_(self.requires_grad)
-        torch._C._swap_tensor_impl(self, real)
+        swap_in(self, real)
         self.__class__ = kind  # type: ignore[assignment]
         self.__dict__.pop("_is_param", None)
+
+
+def swap_in(tensor: torch.Tensor, real: torch.Tensor) -> None:
+    """Give a tensor object the contents of another. It keeps its attributes and hooks."""
+    # torch.utils.swap_tensors refuses tensors that have weak references, as an LSTM's do.
+    hooks = hooks_of(tensor)
+    real.requires_grad_(tensor.requires_grad)
+    torch._C._swap_tensor_impl(tensor, real)
+    set_hooks(tensor, hooks)
+
+
+def hooks_of(tensor: torch.Tensor) -> dict[str, Any]:
+    names = "_backward_hooks", "_post_accumulate_grad_hooks"
+    return {name: hooks for name in names if (hooks := getattr(tensor, name)) is not None}
+
+
+def set_hooks(tensor: torch.Tensor, hooks: dict[str, Any]) -> None:
+    """Assigning a table, even the tensor's own, is what tells autograd of it."""
+    for name, table in hooks.items():
+        setattr(tensor, name, table)
+
+
+def is_recomputed(module: torch.nn.Module, key: object) -> bool:
+    """Whether a hook sets an attribute before each call, as weight_norm's and prune's do."""
+    hooks = module._forward_pre_hooks.values()
+    return any(key == getattr(x, "name", getattr(x, "_tensor_name", None)) for x in hooks)
 
 
 class Signature(NamedTuple):

@@ -14,7 +14,9 @@ from fillox.torch._lazy import (
     Lazy,
     draw,
     is_foreign,
+    is_reused,
     known,
+    outside_memory,
     read,
     refusal,
     tickets,
@@ -34,6 +36,22 @@ _EMPTY |= {"new_empty", "new_empty_strided"}
 _FILLS = {"zeros": 0, "zeros_like": 0, "new_zeros": 0, "zero_": 0}
 _FILLS |= {"ones": 1, "ones_like": 1, "new_ones": 1}
 _NEEDS_VALUES = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+
+
+class DataGuard(torch.overrides.TorchFunctionMode):
+    """`real.data = recorded` calls no operator, and would leave the real tensor without memory."""
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if (
+            function == _private.SET_DATA
+            and isinstance(args[1], Lazy)
+            and not isinstance(args[0], Lazy)
+        ):
+            raise refusal(
+                "The factory converts or replaces the data of a tensor that it did not make. Use "
+                "copy.deepcopy on a module from outside."
+            )
+        return function(*args, **(kwargs or {}))
 
 
 class Recorder(_private.DispatchMode):  # type: ignore[no-untyped-call]
@@ -68,12 +86,15 @@ def _record(operator: Any, given: dict[str, Any]) -> Any:
     tensors = [x for x in flattened(given.values()) if isinstance(x, torch.Tensor)]
     if given.get("layout") not in (None, torch.strided):
         raise refusal("Sparse, nested and quantized tensors cannot be recorded.")
+    for tensor in tensors:
+        if issubclass(type(tensor), torch.nn.Parameter) and tensor.layout == torch.strided:
+            outside_memory.get(set()).add(tensor.untyped_storage())
     if _stays_on_meta(given, tensors):
         if signature(operator).written and isinstance(first, Lazy):
             raise refusal("The factory copies out of a meta tensor, which has no values.")
         return invoke(operator, _on_meta(operator, given))
     if operator is aten.lift_fresh.default:
-        return first if isinstance(first, Lazy) else _borrowing(given["self"])
+        return first if isinstance(first, Lazy) else _lifted(given["self"])
     if _private.is_view(operator):
         return _view(operator, given) if isinstance(first, Lazy) else invoke(operator, given)
     if torch.Tag.inplace_view in operator.tags or name in ("set_", "resize_", "resize_as_"):
@@ -127,6 +148,14 @@ def _borrowing(real: torch.Tensor) -> Lazy:
     storage = torch.empty(size, dtype=real.dtype, device=_META)
     meta = storage.as_strided(real.shape, real.stride(), real.storage_offset())
     return Lazy.on(meta, Cell(Unset((size,), real.dtype), real.as_strided((size,), (1,), 0)))
+
+
+def _lifted(real: torch.Tensor) -> Lazy:
+    tensor = _borrowing(real)
+    if not real.untyped_storage().resizable():
+        # The array would not see the write.
+        tensor._fillox.cell.frozen_because = "shares its memory with a NumPy array. Clone it first"
+    return tensor
 
 
 def _view(operator: Any, given: dict[str, Any]) -> Any:
@@ -194,9 +223,15 @@ def _random(operator: Any, given: dict[str, Any]) -> Any:
         draw(out, rule)
         return out
     if signature(operator).written == ("self",):
-        # An operator such as cauchy_ overwrites its tensor without reading it.
+        # An operator such as cauchy_ overwrites its tensor without reading it. Its other operands
+        # may be views of that tensor.
+        given = {name: converted(x, Lazy, _snapshot) for name, x in given.items()} | {"self": out}
         write(out, Filled(tuple(out.shape), out.dtype, 0))
     return _defer(operator, given, next(tickets))
+
+
+def _snapshot(tensor: Lazy) -> Lazy:
+    return Lazy.holding(value_of(tensor))
 
 
 def _move(operator: Any, name: str, given: dict[str, Any]) -> torch.Tensor | None:
@@ -309,16 +344,17 @@ def _defer(operator: Any, given: dict[str, Any], ticket: int | None = None) -> A
 
 def _run_now(operator: Any, given: dict[str, Any]) -> Any:
     written, tainted = _written(operator, given), is_foreign(given.get("generator"))
-    arguments = {}
+    arguments, reused = {}, False
     for name, argument in _placed(operator, given, _CPU).items():
         if name in signature(operator).outputs or (tainted and _is_overwritten(operator, name)):
             arguments[name] = converted(argument, torch.Tensor, _scratch)
         else:
             arguments[name] = converted(argument, torch.Tensor, read)
-            inputs = (x for x in flattened([argument]) if isinstance(x, Lazy))
-            tainted = tainted or any(value_of(x).is_foreign for x in inputs)
+            inputs = [x for x in flattened([argument]) if isinstance(x, torch.Tensor)]
+            tainted = tainted or any(value_of(x).is_foreign for x in inputs if isinstance(x, Lazy))
+            reused = reused or any(map(is_reused, inputs))
     result, reals = made_by(operator, arguments, written)
-    return _deliver(operator, given, result, reals, [known(x, tainted) for x in reals])
+    return _deliver(operator, given, result, reals, [known(x, tainted, reused) for x in reals])
 
 
 def _is_overwritten(random_operator: Any, argument: str) -> bool:

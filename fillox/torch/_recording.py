@@ -15,10 +15,11 @@ from torch import nn
 
 from fillox.torch._draws import retyped
 from fillox.torch._evaluate import one_thread
-from fillox.torch._lazy import RecordingError, refusals, value_of
-from fillox.torch._names import require_module, slots, some
+from fillox.torch._lazy import Lazy, RecordingError, outside_memory, refusals, value_of
+from fillox.torch._limits import outside_parts, require_replayable
+from fillox.torch._names import hidden_tensors, require_module, slots, some
 from fillox.torch._private import is_subclass_refusal
-from fillox.torch._recorder import Recorder
+from fillox.torch._recorder import DataGuard, Recorder
 from fillox.torch._survey import fingerprint, survivors, ticket_of
 from fillox.torch._values import Draw, Known, Result, Unset, Value
 
@@ -40,16 +41,23 @@ class Recorded:
     origins: list[Value]
     varies: bool = False
     """Whether a second recording gave it another value."""
+    grad: Value | None = None
 
     @property
     def name(self) -> str:
         return self.names[0]
 
     @property
+    def is_reused(self) -> bool:
+        """Whether it is to be trained, and has the values of a Parameter from outside."""
+        is_trained = self.kind == "parameter" and self.tensor.requires_grad
+        return is_trained and any(isinstance(x, Known) and x.is_reused for x in self.origins)
+
+    @property
     def faults(self) -> list[str]:
         is_foreign = self.varies or any(isinstance(x, Known) and x.is_foreign for x in self.origins)
         is_unset = any(isinstance(x, Unset) for x in self.origins)
-        return [UNSET] * is_unset + [FOREIGN] * is_foreign
+        return [UNSET] * is_unset + [FOREIGN] * (is_foreign or self.is_reused)
 
     @property
     def status(self) -> str:
@@ -64,20 +72,25 @@ class Recorded:
 
 class Recording:
     def __init__(self, factory: Callable[[], nn.Module]) -> None:
-        with torch.random.fork_rng(devices=[]), Recorder() as recorder:
+        with torch.random.fork_rng(devices=[]), DataGuard(), Recorder() as recorder:
             self.model = _build(factory)
         require_module("What the factory returns", self.model)
         self.recorder = recorder
         self.tensors = _gather(self.model)
         self.by_name = {name: recorded for recorded in self.tensors for name in recorded.names}
         self.streams = _name_streams(self.tensors)
+        unnamed = set(recorder.made) - {id(recorded.tensor) for recorded in self.tensors}
+        self.hidden = [x for x in hidden_tensors(self.model) if id(x) in unnamed] if unnamed else []
+        """The recorded tensors that the model keeps without a name."""
+        self.outside: set[int] = set()
+        """The ids of the modules and containers that the factory did not make."""
         self.foreign_use = ""
         """How the factory used a foreign generator, if no one tensor shows it."""
 
 
 def _build(factory: Callable[[], nn.Module]) -> nn.Module:
     caught: list[RecordingError] = []
-    token = refusals.set(caught)
+    token, memory_token = refusals.set(caught), outside_memory.set(set())
     try:
         model = factory()
     except RuntimeError as error:
@@ -89,6 +102,7 @@ def _build(factory: Callable[[], nn.Module]) -> nn.Module:
         ) from error
     finally:
         refusals.reset(token)
+        outside_memory.reset(memory_token)
     if caught:
         raise caught[0]
     return model
@@ -107,6 +121,7 @@ def record_checked(factory: Callable[[], nn.Module]) -> Recording:
         first = Recording(factory)
         with _watching_generators() as used:
             second = Recording(factory)
+    first.outside = outside_parts(first.model, second.model)
     if len(set(first.recorder.reseeds)) < len(first.recorder.reseeds):
         warnings.warn(
             "The factory gives torch's generator the same seed twice, but each tensor is drawn "
@@ -144,18 +159,23 @@ def _watching_generators() -> Iterator[list[str]]:
 
 def _gather(model: nn.Module) -> list[Recorded]:
     found: dict[int, Recorded] = {}
-    for slot in slots(model):
+    require_replayable(every := slots(model))
+    for slot in every:
         tensor = slot.tensor
-        if nn.parameter.is_lazy(tensor):
-            raise RecordingError(
-                f"{slot.name} belongs to a lazy module, so has no shape. Give it its sizes."
-            )
         if id(tensor) in found:
             found[id(tensor)].names.append(slot.name)
             continue
         value = Unset(tuple(tensor.shape), tensor.dtype) if tensor.is_meta else value_of(tensor)
         origins = survivors(value) if value.size else []
-        found[id(tensor)] = Recorded([slot.name], slot.kind, tensor, value, origins)
+        grad = tensor.grad if isinstance(tensor, Lazy) and tensor.is_leaf else None
+        found[id(tensor)] = Recorded(
+            [slot.name],
+            slot.kind,
+            tensor,
+            value,
+            origins,
+            grad=None if grad is None else value_of(grad),
+        )
     return list(found.values())
 
 

@@ -13,7 +13,7 @@ from fillox.torch._evaluate import Evaluator
 from fillox.torch._names import some
 from fillox.torch._recording import FOREIGN, UNSET, Recorded, Recording
 from fillox.torch._survey import survivors
-from fillox.torch._values import Draw, Value
+from fillox.torch._values import Draw, Value, cast
 
 _FLOATS = {str(t).removeprefix("torch."): t for t in NUMPY_DTYPES if t.is_floating_point}
 
@@ -33,6 +33,13 @@ def require_sound(
     allow_uninitialized: bool,
     allow_foreign: bool,
 ) -> None:
+    tensors = list(tensors)
+    if (reused := [x.name for x in tensors if x.is_reused]) and not allow_foreign:
+        raise ValueError(
+            f"These parameters have the values of ones made outside the factory: {some(reused)}. "
+            "The seed does not reach them. Build them inside the factory, or pass "
+            "allow_foreign=True to keep them, as for a pretrained part."
+        )
     faults = [(fault, recorded.name) for recorded in tensors for fault in recorded.faults]
     if (unset := [name for fault, name in faults if fault == UNSET]) and not allow_uninitialized:
         raise ValueError(
@@ -76,3 +83,9 @@ class Replay:
         if part.size:
             self.evaluator().write(value, local, part)
         tell_autograd(tensor, local)
+
+    def write_grad(self, recorded: Recorded, tensor: torch.Tensor) -> None:
+        """Give a tensor the .grad that the constructor gave it, if any."""
+        if recorded.grad is not None:
+            tensor.grad = torch.empty_like(tensor)
+            self.write(cast(recorded.grad, tensor.dtype), tensor.grad)

@@ -5,9 +5,11 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import ml_dtypes
+import numpy as np
 import torch
 
-from fillox._buffers.tensor import as_array, numpy_dtype
+from fillox._buffers.tensor import NUMPY_DTYPES
 from fillox._files.entries import Computed, Drawn, Entry
 from fillox.engine.distributions.constant import Constant
 from fillox.engine.dtypes import Array
@@ -15,17 +17,26 @@ from fillox.engine.part import Part
 from fillox.torch import _private
 from fillox.torch._evaluate import Evaluator
 from fillox.torch._lazy import value_of
+from fillox.torch._names import unwrapped
 from fillox.torch._recorder import Recorder
 from fillox.torch._recording import Recorded, Recording
 from fillox.torch._survey import survivors
 from fillox.torch._values import Draw, Filled, Value
 from fillox.torch._window import positions_of
 
+_STORED_DTYPES: dict[torch.dtype, Any] = {
+    **NUMPY_DTYPES,
+    torch.complex64: np.dtype(np.complex64),
+    torch.float8_e4m3fn: np.dtype(ml_dtypes.float8_e4m3fn),
+    torch.float8_e5m2: np.dtype(ml_dtypes.float8_e5m2),
+}
+
 
 def stored_tensors(recording: Recording) -> dict[str, Recorded]:
     """The model's state dict, with each tie once."""
+    model = unwrapped(recording.model)
     with torch.random.fork_rng(devices=[]), Recorder():
-        state = recording.model.state_dict(keep_vars=True)
+        state = model.state_dict(keep_vars=True)
     by_identity = {id(recorded.tensor): recorded for recorded in recording.tensors}
     stored = {}
     for key, tensor in state.items():
@@ -34,9 +45,9 @@ def stored_tensors(recording: Recording) -> dict[str, Recorded]:
         key = ".".join(step for step in key.split(".") if step not in _private.WRAPPER_CHILDREN)
         # A state dict hook can return tensors of its own.
         stored[key] = by_identity.get(id(tensor)) or _made_by_hook(key, tensor)
-    if _is_transformers(recording.model):
+    if _is_transformers(model):
         # from_pretrained restores only the ties that the model declares.
-        ties: Any = recording.model.all_tied_weights_keys
+        ties: Any = model.all_tied_weights_keys
         return {key: x for key, x in stored.items() if stored.get(ties.get(key)) is not x}
     first_keys = {recorded: key for key, recorded in reversed(stored.items())}
     return {key: recorded for key, recorded in stored.items() if first_keys[recorded] == key}
@@ -56,11 +67,19 @@ class Pourer:
         self._value: Value | None = None
 
     def entry(self, key: str, value: Value, streams: dict[int, str]) -> Entry:
-        slot = key, value.shape, numpy_dtype(value.dtype, key)
+        if value.dtype not in _STORED_DTYPES:
+            raise TypeError(
+                f"{key} is {value.dtype}, which cannot be saved. Convert it in the factory."
+            )
+        slot = key, value.shape, _STORED_DTYPES[value.dtype]
         if isinstance(value, Draw):
             return Drawn(*slot, value.rule, streams[value.ticket])
         # A Constant cannot be NaN.
-        if isinstance(value, Filled) and value.number == value.number:
+        if (
+            isinstance(value, Filled)
+            and value.dtype in NUMPY_DTYPES
+            and value.number == value.number
+        ):
             return Drawn(*slot, Constant(value.number.real), key)
         return Computed(*slot, lambda out, part: self._write(value, out, part))
 
@@ -68,12 +87,13 @@ class Pourer:
         if value is not self._value:
             self._value, self._evaluator = value, self._new_evaluator()
         taken = self._evaluator.take(value, positions_of(part))
-        out[...] = as_array(taken).reshape(part.shape)
+        raw = taken.contiguous().view(torch.uint8).numpy()
+        out[...] = raw.view(out.dtype).reshape(part.shape)
 
 
 def configuration(recording: Recording, dtype: torch.dtype | None) -> dict[str, bytes]:
     """The files besides the weights that `from_pretrained` reads, for a transformers model."""
-    model: Any = recording.model
+    model: Any = unwrapped(recording.model)
     if not _is_transformers(model):
         return {}
     config = copy.deepcopy(model.config)

@@ -16,6 +16,9 @@ from fillox.torch._window import Positions, Window, common, listed, span_of
 _MOST_TILES = 32
 """It changes no value. Past it, finding what was overwritten takes time by the element."""
 
+_DEEPEST = 32
+"""It changes no value. Evaluating a step takes about ten frames of Python's stack."""
+
 
 @dataclass(eq=False, repr=False)
 class Value:
@@ -27,6 +30,10 @@ class Value:
         self.is_fixed: bool = all(source.is_fixed for source in self.sources)
         """Whether it can be computed without a seed, from initialised elements only."""
         self.is_foreign: bool = any(source.is_foreign for source in self.sources)
+        self.is_reused: bool = any(source.is_reused for source in self.sources)
+        self.depth: int = 1 + max((x.depth for x in self.sources if not x.is_milestone), default=0)
+        self.is_milestone: bool = False
+        """Whether it is computed whole and kept, to cut a long chain of steps."""
 
     @property
     def sources(self) -> tuple["Value", ...]:
@@ -55,10 +62,12 @@ class Known(Value):
     data: torch.Tensor
     from_generator: bool = False
     """Whether it depends on a torch.Generator of the constructor's own."""
+    from_parameter: bool = False
+    """Whether it depends on a Parameter that was made outside the factory."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.is_foreign = self.from_generator
+        self.is_foreign, self.is_reused = self.from_generator, self.from_parameter
 
 
 @dataclass(eq=False, repr=False)
@@ -91,6 +100,12 @@ class Patch(Value):
     base: Value
     window: Window
     content: Value
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.base, Patch):
+            # `layers` goes through these in a loop.
+            self.depth = max(self.base.depth, 1 + self.content.depth)
 
     @property
     def sources(self) -> tuple[Value, ...]:
@@ -134,6 +149,7 @@ class Result(Value):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.is_fixed &= self.call.ticket is None
+        self.is_milestone = self.depth >= _DEEPEST
 
     @property
     def sources(self) -> tuple[Value, ...]:

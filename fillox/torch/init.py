@@ -24,6 +24,7 @@ from fillox.engine.distributions.uniform import Uniform
 from fillox.engine.tensor import resolve
 from fillox.schemes import structured
 from fillox.schemes.fans import fans
+from fillox.torch import _private
 from fillox.torch._lazy import Lazy
 
 __all__ = [
@@ -54,6 +55,10 @@ __all__ = [
     "xavier_uniform_",
     "zeros_",
 ]
+
+# Layers that copied nn.Linear.reset_parameters call these.
+_calculate_fan_in_and_fan_out = _private.calculate_fans
+_calculate_correct_fan = _private.calculate_fan
 
 _Arguments = ParamSpec("_Arguments")
 

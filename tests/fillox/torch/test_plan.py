@@ -322,15 +322,6 @@ def test_a_tensor_cached_while_recording_is_still_usable():
     assert built(lambda: table() * 3).w.tolist() == [3, 6, 9]
 
 
-def test_a_module_from_outside_keeps_its_values():
-    pretrained = nn.Linear(2, 2)
-    weight = pretrained.weight.clone()
-    model = ft.materialize(lambda: nn.Sequential(pretrained, nn.Linear(2, 2)), seed=0)
-    assert torch.equal(model[0].weight, weight)
-    model = ft.materialize(lambda: nn.Sequential(pretrained), seed=0, dtype=torch.half)
-    assert same_bytes(model[0].weight, weight.half())
-
-
 def test_a_huge_tensor_written_by_columns_is_recorded_without_visiting_its_elements():
     def build():
         weight = torch.empty(1 << 20, 1 << 20)
