@@ -33,7 +33,7 @@ def fill_array(out: Array, request: Request) -> None:
         raise ValueError("out is read-only. Fill a copy, or open its file for writing.")
     rule, seed, name, shape, selection, threads = request
     if shape is None and selection is None and is_small(out) and _is_ours(type(rule)):
-        checked = _checked_program(rule, out.shape, out.dtype)
+        checked = _checked_program(rule, out.shape, out.dtype)  # type: ignore[arg-type]
         if checked:
             run_small(checked, as_stream(seed, name), out)
             return

@@ -25,7 +25,7 @@ _WORTH_HUGE_PAGES = 4 << 20
 def fill_tensor(out: Any, request: Request) -> None:
     if torch.compiler.is_compiling():
         # Not a decorator, which would import the compiler for everyone.
-        torch.compiler.disable(fill_tensor)(out, request)
+        torch.compiler.disable(fill_tensor)(out, request)  # type: ignore[no-untyped-call]
         return
     if hasattr(out, "_record_fill"):
         out._record_fill(request)
