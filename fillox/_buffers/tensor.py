@@ -16,7 +16,7 @@ from fillox.engine.dtypes import DTYPES, Array, DType
 from fillox.engine.layout import require_no_overlap
 from fillox.engine.part import Part, Selection, part_held_by
 
-NUMPY_DTYPES: dict[torch.dtype, DType] = {getattr(torch, name): t for name, t in DTYPES.items()}
+DTYPE_NAMES: dict[torch.dtype, str] = {getattr(torch, name): name for name in DTYPES}
 
 _STAGED_ELEMENTS = 1 << 22
 _WORTH_HUGE_PAGES = 4 << 20
@@ -44,12 +44,12 @@ def tell_autograd(out: torch.Tensor, local: torch.Tensor) -> None:
 
 
 def numpy_dtype(dtype: torch.dtype, owner: str = "out") -> DType:
-    if dtype not in NUMPY_DTYPES:
+    if dtype not in DTYPE_NAMES:
         raise TypeError(
             f"{owner}'s dtype must be one of {', '.join(DTYPES)}, got {dtype}. "
             "Fill a tensor of one of those, and convert it."
         )
-    return NUMPY_DTYPES[dtype]
+    return DTYPES[DTYPE_NAMES[dtype]]
 
 
 def writable_part(out: torch.Tensor) -> tuple[torch.Tensor, Part]:
@@ -107,7 +107,7 @@ def fill_local(out: torch.Tensor, request: Request) -> None:
 
 def as_array(tensor: torch.Tensor) -> Array:
     """A NumPy view of a detached CPU tensor."""
-    dtype = NUMPY_DTYPES[tensor.dtype]
+    dtype = numpy_dtype(tensor.dtype)
     if not tensor.numel():
         return np.empty(tensor.shape, dtype)
     # Tensor.numpy would stop FSDP from resizing the storage, and DLPack is read-only in NumPy 2.0.
@@ -142,7 +142,7 @@ def _narrowed(request: Request, out: torch.Tensor, held: Part) -> Request:
     outer = part_held_by(tuple(out.shape), request.shape, request.selection)
     if held.whole != out.shape:
         # This rank is outside the mesh. It still checks the rule, and advances a Generator.
-        _, _, stream = request.accept(outer.shape, NUMPY_DTYPES[out.dtype])
+        _, _, stream = request.accept(outer.shape, numpy_dtype(out.dtype))
         return request._replace(seed=stream, shape=None, selection=None)
     inner = map(_as_entry, held.selections)
     selections = tuple(
@@ -163,7 +163,7 @@ def _select(selection: Selection, entry: slice | Array) -> Selection:
 
 def _fill_by_copying(out: torch.Tensor, request: Request) -> None:
     """For memory that no kernel of fillox can write, such as an mps tensor's."""
-    tensor, part, stream = request.accept(tuple(out.shape), NUMPY_DTYPES[out.dtype])
+    tensor, part, stream = request.accept(tuple(out.shape), numpy_dtype(out.dtype))
     write = tensor.writer(stream, request.threads)
     for where, piece in part.pieces(_STAGED_ELEMENTS):
         staged = torch.empty(piece.shape, dtype=out.dtype, device="cpu")

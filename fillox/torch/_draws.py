@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from fillox._buffers.tensor import NUMPY_DTYPES
+from fillox._buffers.tensor import DTYPE_NAMES
 from fillox.engine.distributions.base import Rule
 from fillox.engine.distributions.bernoulli import Bernoulli
 from fillox.engine.distributions.exponential import Exponential
@@ -26,7 +26,7 @@ def rule_of(operator: Any, given: dict[str, Any], dtype: torch.dtype) -> Rule | 
     """The rule by which a random operator fills its output, if it has one."""
     name = operator.overloadpacket.__name__
     parameters = [x for key, x in given.items() if key not in ("self", "out")]
-    if dtype not in NUMPY_DTYPES or any(isinstance(x, torch.Tensor) for x in parameters):
+    if dtype not in DTYPE_NAMES or any(isinstance(x, torch.Tensor) for x in parameters):
         return None
     if name == "bernoulli_":
         return Bernoulli(given.get("p", 0.5))
@@ -83,7 +83,7 @@ def _std_of(scale: float) -> float:
 
 def retyped(value: Value, dtype: torch.dtype) -> Value:
     """A value in another dtype: its draws are made in that dtype, and the rest is converted."""
-    redrawable = dtype.is_floating_point and value.dtype.is_floating_point and dtype in NUMPY_DTYPES
+    redrawable = dtype.is_floating_point and value.dtype.is_floating_point and dtype in DTYPE_NAMES
     if not redrawable:
         return cast(value, dtype)
     new: dict[Value, Value] = {}

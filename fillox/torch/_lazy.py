@@ -12,7 +12,7 @@ import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
 from fillox._buffers.request import Request
-from fillox._buffers.tensor import NUMPY_DTYPES, fill_tensor
+from fillox._buffers.tensor import DTYPE_NAMES, fill_tensor
 from fillox.engine.distributions.base import Rule
 from fillox.engine.distributions.truncated_normal import TruncatedNormal
 from fillox.schemes.structured import orthogonal, sparse
@@ -205,7 +205,7 @@ class Lazy(_private.Storageless):
         code, given = _private.caller()
         if given is None or code not in _ONE_DRAW or is_foreign(given["generator"]):
             return False
-        if self.dtype not in NUMPY_DTYPES:
+        if self.dtype not in DTYPE_NAMES:
             return False
         draw(self, _ONE_DRAW[code](given))
         return True

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from fillox._buffers.tensor import NUMPY_DTYPES, tell_autograd, writable_part
+from fillox._buffers.tensor import DTYPE_NAMES, numpy_dtype, tell_autograd, writable_part
 from fillox.engine.stream import Seed, Stream, as_stream
 from fillox.engine.tensor import resolve
 from fillox.torch._draws import retyped
@@ -15,7 +15,7 @@ from fillox.torch._recording import FOREIGN, UNSET, Recorded, Recording
 from fillox.torch._survey import survivors
 from fillox.torch._values import Draw, Value, cast
 
-_FLOATS = {str(t).removeprefix("torch."): t for t in NUMPY_DTYPES if t.is_floating_point}
+_FLOATS = {str(t).removeprefix("torch."): t for t in DTYPE_NAMES if t.is_floating_point}
 
 
 def as_float_dtype(dtype: Any) -> torch.dtype | None:
@@ -61,7 +61,7 @@ def checked_value(name: str, value: Value, dtype: torch.dtype) -> Value:
     value = retyped(value, dtype)
     for draw in (x for x in survivors(value) if isinstance(x, Draw)):
         try:
-            resolve(draw.rule, draw.shape, NUMPY_DTYPES[draw.dtype])
+            resolve(draw.rule, draw.shape, numpy_dtype(draw.dtype))
         except (TypeError, ValueError) as error:
             raise type(error)(f"{name}: {error}") from None
     return value

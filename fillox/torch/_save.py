@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 import torch
 
-from fillox._buffers.tensor import NUMPY_DTYPES
+from fillox._buffers.tensor import DTYPE_NAMES
 from fillox._files.entries import Computed, Drawn, Entry
 from fillox.engine.distributions.constant import Constant
 from fillox.engine.dtypes import Array
@@ -25,7 +25,7 @@ from fillox.torch._values import Draw, Filled, Value
 from fillox.torch._window import positions_of
 
 _STORED_DTYPES: dict[torch.dtype, Any] = {
-    **NUMPY_DTYPES,
+    **DTYPE_NAMES,
     torch.complex64: np.dtype(np.complex64),
     torch.float8_e4m3fn: np.dtype(ml_dtypes.float8_e4m3fn),
     torch.float8_e5m2: np.dtype(ml_dtypes.float8_e5m2),
@@ -77,7 +77,7 @@ class Pourer:
         # A Constant cannot be NaN.
         if (
             isinstance(value, Filled)
-            and value.dtype in NUMPY_DTYPES
+            and value.dtype in DTYPE_NAMES
             and value.number == value.number
         ):
             return Drawn(*slot, Constant(value.number.real), key)
