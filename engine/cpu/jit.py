@@ -1,6 +1,7 @@
 """Every Numba option, and the only ways in which the CPU back end compiles anything."""
 
 import ctypes
+import inspect
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -117,7 +118,7 @@ def emitted(
             return returns(*star), generate
 
         # Numba cannot fold an empty *arguments.
-        bare = emit.__code__.co_argcount == 1
+        bare = len(inspect.signature(emit).parameters) == 1
         chosen = (lambda typing_context: definition(typing_context)) if bare else definition
         return cast(Callable[..., Any], intrinsic(chosen))
 

@@ -22,7 +22,7 @@ _LONG_RUN = 4096
 @cache
 def run_kernel(formula: Formula, rounds: int) -> Native:
     """kernel(to, position, count, arguments, streaming) writes consecutive elements."""
-    isa, itemsize = instruction_set(), formula.itemsize
+    isa, itemsize = tile.fitted(instruction_set(), formula), formula.itemsize
     lanes = isa.lanes * isa.registers
     elements = 4 * lanes
     spare_tile = stack_space(elements * itemsize)
@@ -86,7 +86,7 @@ def block_kernel(formula: Formula, rounds: int) -> Native:
 
     It reads and writes whole tiles, so both buffers need room for `MAX_LANES` more.
     """
-    isa = instruction_set()
+    isa = tile.fitted(instruction_set(), formula)
     lanes, block_size = isa.lanes * isa.registers, 4 * formula.itemsize
 
     @emitted()

@@ -1,9 +1,11 @@
 """The code for one tile: a block of four elements in each lane, computed and stored."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from llvmlite import ir
 
+from fillox.engine.cpu.isa import InstructionSet
 from fillox.engine.cpu.memory import pointer
 from fillox.engine.cpu.vectors import VectorTarget
 from fillox.engine.lanes import U32, U64, Lanes, width
@@ -32,6 +34,15 @@ class TileTarget(VectorTarget):
         return self.concatenate(
             [self.builder.asm(signature, "", f"={letter},0", [part], True) for part in parts]
         )
+
+
+def _paired_planes(formula: Formula) -> int:
+    return 2 if formula.floats == "float64" else 0
+
+
+def fitted(isa: InstructionSet, formula: Formula) -> InstructionSet:
+    """float64 runs two planes in step, so half as many registers of blocks hide the latency."""
+    return replace(isa, registers=max(1, isa.registers // 2)) if _paired_planes(formula) else isa
 
 
 def _load_arguments(target: VectorTarget, address: ir.Value, count: int) -> list[Lanes]:
@@ -66,7 +77,7 @@ def compute(
 
     low, high, *slots = _load_arguments(target, arguments, SEED_SLOTS + formula.parameters)
     lanes = Lanes(target, kind, chosen, tuple(range(target.lanes)))
-    planes = planes_at(block(lanes), (high, low), rounds)
+    planes = planes_at(block(lanes), (high, low), rounds, _paired_planes(formula))
     values = formula.values(lambda plane: target.in_one_order(planes(plane)), slots)
     data, order = target.interleave(pack(formula, values, target.to_float16))
 

@@ -7,7 +7,8 @@ from typing import Any
 from fillox.engine.cpu import plan
 from fillox.engine.cpu.jit import Native, helper, native
 from fillox.engine.cpu.kernels import MAX_LANES
-from fillox.engine.cpu.memory import CACHE_LINE, call, copy, fence, int64s_at, prefetch
+from fillox.engine.cpu.memory import call, copy, fence, int64s_at
+from fillox.engine.cpu.scatter import scatterer
 
 Task = Callable[[int, int, int, int], None]
 
@@ -65,6 +66,8 @@ def _direct(_: int) -> Task:
 
 
 def _staged(itemsize: int) -> Task:
+    scatter = scatterer(itemsize)
+
     def walk(record: int, worker: int, start: int, stop: int) -> None:
         job = int64s_at(record)
         arguments, pitch = record + 8 * job[plan.ARGUMENTS], job[plan.PITCH] * itemsize
@@ -84,18 +87,10 @@ def _staged(itemsize: int) -> Task:
                 call(job[plan.KERNEL], stage + row * pitch, position, count, arguments, 0)
                 row = end
 
-            down = rows, int64s_at(row_table + 8 * rows), pitch
-            across = columns, int64s_at(column_table + 8 * columns), itemsize
+            down = rows, row_table + 8 * rows, pitch
+            across = columns, column_table + 8 * columns, itemsize
             outer, inner = (across, down) if job[plan.ROWS_FIRST] else (down, across)
-            (lines, starts, line_pitch), (length, offsets, item_pitch) = outer, inner
-            for line in range(lines):
-                # Lines are short and far apart, which the hardware does not foresee.
-                ahead = job[plan.ADDRESS] + starts[min(line + 4, lines - 1)]
-                for i in range(0, length, CACHE_LINE // itemsize):
-                    prefetch(ahead + offsets[i])
-                to, source = job[plan.ADDRESS] + starts[line], stage + line * line_pitch
-                for i in range(length):
-                    copy(to + offsets[i], source + i * item_pitch, itemsize)
+            scatter(job[plan.ADDRESS], stage, outer, inner)
 
     return walk
 

@@ -33,12 +33,15 @@ def assembly(machine, rule, dtype):
     module.triple = triple
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [U64] * 3), "tile")
     builder = ir.IRBuilder(function.append_basic_block())
-    target = tile.TileTarget(builder, replace(instructions, converts_to_half=True))
+    formula = program(rule, DTYPES[dtype]).formula
+    target = tile.TileTarget(
+        builder, tile.fitted(replace(instructions, converts_to_half=True), formula)
+    )
     to, block, arguments = function.args
     high, low = target.scalar(block).halves()
     data = tile.compute(
         target,
-        program(rule, DTYPES[dtype]).formula,
+        formula,
         10,
         arguments,
         U32,
@@ -75,7 +78,9 @@ class TwoHalves(tile.TileTarget):
     """AVX-512's multiply acts within each 128 bits, so two of AVX2's stand in for one."""
 
     def wide_product(self, x, y):
-        narrow = tile.VectorTarget(self.builder, replace(self.isa, lanes=8, registers=8))
+        narrow = tile.VectorTarget(
+            self.builder, replace(self.isa, lanes=8, registers=2 * self.isa.registers)
+        )
         return tuple(replace(half, target=self) for half in narrow.wide_product(x, y))
 
 
