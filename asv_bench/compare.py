@@ -104,7 +104,7 @@ SECTIONS = "peers", "ourselves", "sizes", "orthogonal", "start-up", "memory"
 @click.command(help=__doc__)
 @click.argument("sections", nargs=-1, type=click.Choice(SECTIONS))
 @click.option("--chart", "chart_path", type=click.Path(), help="Draw the README's chart here.")
-@click.option("--turns", type=click.IntRange(min=1), default=7, show_default=True)
+@click.option("--turns", type=click.IntRange(min=1), default=5, show_default=True)
 def main(sections, chart_path, turns):
     print(f"{available_cores()} cores, {instruction_set().name}, {installed()}")
     actions = {

@@ -107,7 +107,7 @@ class Memory:
         return peak_resident_mib(size)
 
 
-def main(size="4GiB", turns=5):
+def main(size="4GiB", turns=3):
     size = max(parse_size(size) // BUFFER_BYTES, 1) * BUFFER_BYTES
     seconds, bench = {way: [] for way in WAYS}, Write()
     for _ in range(turns):
