@@ -9,10 +9,10 @@ import ml_dtypes
 import numpy as np
 import torch
 
-from fillox._buffers.tensor import DTYPE_NAMES
+from fillox._buffers.tensor import DTYPE_NAMES, numpy_dtype
 from fillox._files.entries import Computed, Drawn, Entry
 from fillox.engine.distributions.constant import Constant
-from fillox.engine.dtypes import Array
+from fillox.engine.dtypes import Array, DType
 from fillox.engine.part import Part
 from fillox.torch import _private
 from fillox.torch._evaluate import Evaluator
@@ -24,8 +24,8 @@ from fillox.torch._survey import survivors
 from fillox.torch._values import Draw, Filled, Value
 from fillox.torch._window import positions_of
 
-_STORED_DTYPES: dict[torch.dtype, Any] = {
-    **DTYPE_NAMES,
+_STORED_DTYPES: dict[torch.dtype, DType] = {
+    **{dtype: numpy_dtype(dtype) for dtype in DTYPE_NAMES},
     torch.complex64: np.dtype(np.complex64),
     torch.float8_e4m3fn: np.dtype(ml_dtypes.float8_e4m3fn),
     torch.float8_e5m2: np.dtype(ml_dtypes.float8_e5m2),
