@@ -3,8 +3,10 @@
 import ctypes
 import inspect
 import os
+import signal
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 
 import numba
@@ -19,6 +21,7 @@ from fillox.engine.cpu.cache import DiskCache
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_STOPPING = "SIGINT", "SIGTERM", "SIGHUP"
 _OPTIONS = {
     "nopython": True,
     # A caller's fastmath=True would leak into any function that did not say otherwise.
@@ -48,9 +51,23 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextmanager
+def _deferring_signals() -> Iterator[None]:
+    """LLVM calls back into Python, where an exception from a signal's handler would be lost."""
+    received: list[int] = []
+    with ExitStack() as finish:
+        finish.callback(lambda: list(map(signal.raise_signal, received)))
+        if threading.current_thread() is threading.main_thread():
+            for number in signal.Signals:
+                if number.name in _STOPPING and callable(handler := signal.getsignal(number)):
+                    finish.callback(signal.signal, number, handler)
+                    signal.signal(number, lambda number, _: received.append(number))
+        yield
+
+
+@contextmanager
 def _compiling() -> Iterator[None]:
     """Kernels have no interpreted form, so NUMBA_DISABLE_JIT is set aside while they compile."""
-    with global_compiler_lock:
+    with global_compiler_lock, _deferring_signals():
         disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
         try:
             yield

@@ -72,25 +72,36 @@ def _on_pool(queue: int, workers: int) -> None:
         numba.set_num_threads(users_choice)
 
 
-def _on_fresh_threads(queue: int, workers: int, owners: object) -> None:
+def _on_fresh_threads(queue: Array, workers: int, owners: object) -> None:
     work = _worker().call
+    # Events, because a join that Ctrl-C has interrupted cannot be repeated before Python 3.13.
+    helpers: dict[threading.Thread, threading.Event] = {}
 
     def help_out(worker: int, _: object) -> None:
-        """Holds the owners of the memory, in case an interrupt cuts the wait for it short."""
-        work(queue, worker)
+        """Holds the owners of the memory, in case a second interrupt cuts the wait short."""
+        work(queue.ctypes.data, worker)
+        helpers[threading.current_thread()].set()
 
-    helpers = []
+    def wait() -> None:
+        for thread, done in helpers.items():
+            if thread.ident:
+                done.wait()
+
     try:
         # With no thread to be had, as at interpreter shutdown, the others claim its share.
         with suppress(RuntimeError):
             for worker in range(1, workers):
                 thread = threading.Thread(target=help_out, args=(worker, owners), name="fillox")
+                helpers[thread] = threading.Event()
                 thread.start()
-                helpers.append(thread)
-        work(queue, 0)
-    finally:
-        for thread in helpers:
+        work(queue.ctypes.data, 0)
+        wait()
+        for thread in filter(threading.Thread.is_alive, helpers):
             thread.join()
+    except BaseException:
+        queue[_NEXT] = queue[_STOP]
+        wait()
+        raise
 
 
 def spread(
@@ -99,13 +110,12 @@ def spread(
     """Do all the units. `owners` holds every array whose address is in the job."""
     grain = max(1, min(_CLAIM // unit_cost, units // (8 * workers)))
     per_slice = workers * max(1, _SLICE // unit_cost)
-    queue = np.array([task.address, job.ctypes.data, 0, 0, grain], np.int64)
     use_pool = workers > 1 and pool.is_safe()
     for start in range(0, units, per_slice):
         stop = min(start + per_slice, units)
-        queue[_NEXT], queue[_STOP] = start, stop
+        queue = np.array([task.address, job.ctypes.data, start, stop, grain], np.int64)
         if use_pool:
             _on_pool(queue.ctypes.data, workers)
         else:
             worthwhile = (stop - start) * unit_cost // _WORTH_A_FRESH_THREAD
-            _on_fresh_threads(queue.ctypes.data, min(workers, worthwhile), (queue, job, owners))
+            _on_fresh_threads(queue, min(workers, worthwhile), (job, owners))

@@ -150,7 +150,7 @@ def test_sample_refuses_other_dtypes(dtype):
         (fx.TruncatedNormal, {"low": 1, "high": -1}, ValueError, "low must not exceed high"),
         (fx.TruncatedNormal, {"low": inf, "high": inf}, ValueError, "low and high"),
         (fx.TruncatedNormal, {"std": 0.01, "low": 1, "high": 2}, ValueError, "64 std"),
-        (fx.TruncatedNormal, {"std": 0, "low": 1, "high": 2}, ValueError, "64 std"),
+        (fx.TruncatedNormal, {"std": 0, "low": 1, "high": 2}, ValueError, "with std=0"),
         (fx.Bernoulli, {"p": 1.5}, ValueError, "p must"),
         (fx.Bernoulli, {"p": nan}, ValueError, "p must"),
         (fx.Integers, {"low": 1, "high": 1}, ValueError, "low must be less than high"),

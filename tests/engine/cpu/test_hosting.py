@@ -197,15 +197,37 @@ def test_ctrl_c_stops_a_large_fill_early_and_leaves_no_writer(switch):
             signal.raise_signal(signal.SIGINT)
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        interrupter = threading.Thread(target=interrupt)
-        interrupter.start()
+        threading.Thread(target=interrupt).start()
         try:
             fx.fill(out, rule, seed=0, threads=2)
         except KeyboardInterrupt:
-            interrupter.join()
-            print(out[-1], threading.active_count(), fills_rightly())
+            written = np.count_nonzero(out[::4096])
+            time.sleep(0.2)
+            print(out[-1], np.count_nonzero(out[::4096]) - written, fills_rightly())
     """
-    assert run_python(FILLS, script, FILLOX_PARALLEL=switch) == "0 1 True"
+    assert run_python(FILLS, script, FILLOX_PARALLEL=switch) == "0 0 True"
+
+
+def test_ctrl_c_inside_a_callback_of_the_compiler_is_not_lost(tmp_path):
+    script = """
+        import ctypes, signal
+        from numba.core import event
+        import fillox as fx
+
+        class Interrupter(event.Listener):
+            def on_start(self, _):
+                ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.SIGINT))()
+            def on_end(self, _):
+                pass
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            with event.install_listener("numba:run_pass", Interrupter()):
+                fx.sample(4, fx.Bits(), seed=0)
+        except KeyboardInterrupt:
+            print(hex(fx.sample(4, fx.Bits(), seed=0)[0]))
+    """
+    assert run_python(script, FILLOX_CACHE_DIR=tmp_path) == "0x6627e8d5"
 
 
 def test_fills_work_with_numbas_jit_disabled(tmp_path):
