@@ -26,7 +26,7 @@ verify: .venv/test.stamp
 .venv/base.stamp: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet 'pip>=25.1'
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --quiet --editable .
 	touch $@
 
 .venv/%.stamp: .venv/base.stamp
