@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from fillox._buffers.request import Request
+from fillox._origin import is_ours
 from fillox.engine.cpu.fill import is_small, run_small
 from fillox.engine.distributions.base import Elementwise, Rule, program
 from fillox.engine.dtypes import Array, DType, as_dtype
@@ -11,11 +12,6 @@ from fillox.engine.part import Shape
 from fillox.engine.program import Program
 from fillox.engine.stream import as_stream
 from fillox.engine.tensor import resolve
-
-
-def _is_ours(kind: type) -> bool:
-    """A user's subclass can have state that the equality of its parent does not see."""
-    return kind.__module__.startswith(("fillox.engine.distributions.", "fillox.schemes."))
 
 
 @lru_cache(maxsize=1024)
@@ -32,7 +28,8 @@ def fill_array(out: Array, request: Request) -> None:
     if not flags.writeable:
         raise ValueError("out is read-only. Fill a copy, or open its file for writing.")
     rule, seed, name, shape, selection, threads = request
-    if shape is None and selection is None and is_small(out) and _is_ours(type(rule)):
+    # A user's subclass can have state that the equality of its parent does not see.
+    if shape is None and selection is None and is_small(out) and is_ours(type(rule)):
         checked = _checked_program(rule, out.shape, out.dtype)  # type: ignore[arg-type]
         if checked:
             run_small(checked, as_stream(seed, name), out)

@@ -10,12 +10,12 @@ from functools import cache, lru_cache
 from typing import Any
 
 import fillox
+from fillox._origin import is_ours
 from fillox._parse.messages import brief, unknown
 from fillox.engine.distributions.base import Rule
 
 MAX_RULE_LENGTH = 1000
 
-_HOMES = ("fillox.schemes.", "fillox.engine.distributions.")
 _NOT_FOR_TEXT = {"Rule", "Distribution", "paddle.seed"}
 _MODULE_PREFIX = re.compile(r"^((fx|fillox)\.)?(schemes\.)?(compat\.)?", re.IGNORECASE)
 _INFINITY = re.compile(r"((math|np|numpy|torch)\.)?inf(inity)?", re.IGNORECASE)
@@ -41,7 +41,7 @@ def vocabulary() -> dict[str, Callable[..., Any]]:
     return {
         name: maker
         for name, maker in found.items()
-        if callable(maker) and maker.__module__.startswith(_HOMES) and name not in _NOT_FOR_TEXT
+        if callable(maker) and is_ours(maker) and name not in _NOT_FOR_TEXT
     }
 
 
