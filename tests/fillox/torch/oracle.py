@@ -76,6 +76,8 @@ _RULES = {
     aten.rand: lambda args: fx.Uniform(),
     aten.rand_like: lambda args: fx.Uniform(),
 }
+_PRODUCTS = aten.mv, aten.mm, aten.bmm
+"""A replay's operands are contiguous, and some BLAS sum a transposed one in another order."""
 
 
 class Oracle(TorchDispatchMode):
@@ -91,6 +93,8 @@ class Oracle(TorchDispatchMode):
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         kwargs, packet = kwargs or {}, operator.overloadpacket
+        if packet in _PRODUCTS:
+            args = [x.contiguous() for x in args]
         if torch.Tag.nondeterministic_seeded not in operator.tags:
             result = operator(*args, **kwargs)
             if "empty" in packet.__name__ and result.is_floating_point():
