@@ -18,7 +18,12 @@ class InstructionSet:
     Four hide the latency of the multiplies and the square root, which is worth some spills.
     """
     wide_multiply: str = ""
-    """Assembly for the high ($0) and low ($1) halves of $2 * $3, if LLVM's own is slow.
+    """Assembly for the 64-bit products $2 * $3, if LLVM's own is slow.
+
+    It leaves those of the even lanes in $0, and those of the odd lanes in $1.
+    """
+    sorts_halves: bool = False
+    """Whether `wide_multiply` instead leaves all the high halves in $0 and the low ones in $1.
 
     The high halves come out with the middle two of every four lanes swapped.
     """
@@ -49,10 +54,24 @@ AVX2 = replace(
         vshufps $$0xdd, $0, $1, $0
         vpmulld $3, $2, $1
     """,
+    sorts_halves=True,
     shift_out="vpsllvd $2, $1, $0",
     vector_constraint="v",
 )
-AVX512 = replace(AVX2, name="avx512", lanes=16)
+AVX512 = replace(
+    AVX2,
+    name="avx512",
+    lanes=16,
+    # One shuffle gathers the low halves here, where Intel's vpmulld takes two operations.
+    wide_multiply="""
+        vmovshdup $2, $1
+        vpmuludq $3, $1, $1
+        vpmuludq $3, $2, $0
+    """,
+    sorts_halves=False,
+    # With 32 registers, LLVM's own order is as fast and spills less.
+    vector_constraint="",
+)
 
 
 @cache

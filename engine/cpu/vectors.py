@@ -91,13 +91,20 @@ class VectorTarget(Target):
             self.builder.asm(signature, self.isa.wide_multiply, "=&v,=&v,v,v", [part, factor], True)
             for part in self.split(x.value, self.isa.lanes)
         ]
-        high, low = (
-            self.concatenate([self.builder.extract_value(pair, i) for pair in products])
-            for i in (0, 1)
-        )
+        high, low = map(self.concatenate, zip(*map(self._halves, products), strict=True))
         # In Philox a high half meets the low half of the round before, whose order is the same.
         swapped = tuple(x.order[i + j] for i in range(0, self.lanes, 4) for j in (0, 2, 1, 3))
         return Lanes(self, U32, high, swapped), Lanes(self, U32, low, x.order)
+
+    def _halves(self, product: ir.Value) -> tuple[ir.Value, ir.Value]:
+        """One register's product, as `InstructionSet.sorts_halves` describes it."""
+        first, second = (self.builder.extract_value(product, i) for i in (0, 1))
+        if self.isa.sorts_halves:
+            return first, second
+        odd = self.isa.lanes
+        high = [i + j for i in range(0, odd, 4) for j in (1, 3, odd + 1, odd + 3)]
+        low = [i + j for i in range(0, odd, 2) for j in (0, odd)]
+        return self.shuffle(first, second, high), self.shuffle(first, second, low)
 
     def join(self, high: Lanes, low: Lanes) -> Lanes:
         if not low.order:

@@ -75,7 +75,7 @@ def test_normal_tiles_use_whole_registers_and_call_nothing(machine, root, per_re
 
 
 class TwoHalves(tile.TileTarget):
-    """AVX-512's multiply acts within each 128 bits, so two of AVX2's stand in for one."""
+    """AVX-512's multiply acts within each 128 bits, so two of half the width stand in for one."""
 
     def wide_product(self, x, y):
         narrow = tile.VectorTarget(
@@ -84,19 +84,25 @@ class TwoHalves(tile.TileTarget):
         return tuple(replace(half, target=self) for half in narrow.wide_product(x, y))
 
 
-@pytest.mark.skipif(isa.instruction_set().name != "avx2", reason="stands in for AVX-512 on AVX2")
+OTHER_WIDTH = {
+    "avx2": (replace(isa.AVX512, shift_out=""), TwoHalves),
+    "avx512": (isa.AVX2, tile.TileTarget),
+}
+
+
+@pytest.mark.skipif(isa.instruction_set().name not in OTHER_WIDTH, reason="needs AVX2")
 @pytest.mark.parametrize(
     ("rule", "dtype"),
     [(fx.Normal(), name) for name in ("float32", "float16", "float64")]
     + [(fx.Integers(0, 1 << 22), "int64"), (fx.Bernoulli(0.3), "bool")],
     ids=str,
 )
-def test_sixteen_lanes_give_the_same_bytes(rule, dtype, monkeypatch, tmp_path):
+def test_the_other_vector_width_gives_the_same_bytes(rule, dtype, monkeypatch, tmp_path):
     expected = fx.sample(5000, rule, seed=0, dtype=dtype)
     monkeypatch.setenv("FILLOX_CACHE_DIR", str(tmp_path))
-    wide = replace(isa.AVX512, shift_out="", vector_constraint="")
-    monkeypatch.setattr(kernels, "instruction_set", lambda: wide)
-    monkeypatch.setattr(tile, "TileTarget", TwoHalves)
+    other, target = OTHER_WIDTH[isa.instruction_set().name]
+    monkeypatch.setattr(kernels, "instruction_set", lambda: other)
+    monkeypatch.setattr(tile, "TileTarget", target)
     checked, out = program(rule, expected.dtype), np.zeros_like(expected)
     kernel = kernels.run_kernel.__wrapped__(checked.formula, 10)
     kernel.call(out.ctypes.data, 0, out.size, bytes(16) + checked.packed, 1)
