@@ -28,6 +28,7 @@ def layouts(buffer):
             {"shape": (65536, 4096), "index": np.s_[:, 1024:2048]},
         ),
         "transposed": (buffer.reshape(8192, 8192).T, {}),
+        "transposed, odd sides": (buffer[: 8191 * 8191].reshape(8191, 8191).T, {}),
         "channels_last activations": (buffer.reshape(64, 64, 64, 256).transpose(0, 3, 1, 2), {}),
         "channels_last 3 x 3 weights": (
             buffer[: 9 * 2720 * 2720].reshape(2720, 3, 3, 2720).transpose(0, 3, 1, 2),

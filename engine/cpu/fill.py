@@ -3,7 +3,7 @@
 import numpy as np
 
 from fillox.engine.cpu import plan
-from fillox.engine.cpu.kernels import block_kernel, run_kernel
+from fillox.engine.cpu.kernels import block_kernel, column_kernel, run_kernel
 from fillox.engine.cpu.memory import CACHE_LINE
 from fillox.engine.cpu.parallel import WORTH_A_THREAD, count_workers, spread
 from fillox.engine.cpu.walkers import walker
@@ -14,8 +14,7 @@ from fillox.engine.program import Program
 from fillox.engine.stream import Stream
 
 _LARGER_THAN_CACHES = 64 << 20
-_WORTH_STREAMING = 1 << 14
-"""Bytes in a row. Shorter ones would share too many cache lines with their ends' plain stores."""
+_KERNELS = {plan.Route.CROSSWISE: column_kernel, plan.Route.LISTED: block_kernel}
 
 
 def _arguments(program: Program, stream: Stream) -> bytes:
@@ -29,8 +28,8 @@ def is_small(out: Array) -> bool:
 
 def run_small(program: Program, stream: Stream, out: Array) -> None:
     """`run` for a whole tensor that `is_small`: one call of the kernel."""
-    arguments = _arguments(program, stream)
-    run_kernel(program.formula, stream.rounds).call(out.ctypes.data, 0, out.size, arguments, 0)
+    kernel, arguments = run_kernel(program.formula, stream.rounds), _arguments(program, stream)
+    kernel.call(out.ctypes.data, 0, out.size, arguments, 0, plan.PREFETCH_BYTES)
 
 
 def run(program: Program, stream: Stream, threads: int | None, out: Array, part: Part) -> None:
@@ -43,8 +42,8 @@ def run(program: Program, stream: Stream, threads: int | None, out: Array, part:
         return
 
     layout = arrange(part, out.strides, itemsize)
-    chosen = plan.choose(layout.axes, itemsize)
-    kernel = block_kernel if chosen.route is plan.Route.LISTED else run_kernel
+    chosen = plan.choose(layout, itemsize)
+    kernel = _KERNELS.get(chosen.route, run_kernel)
     workers, scratch_size = count_workers(size, threads), chosen.scratch_size(itemsize)
     scratch = np.empty(workers * scratch_size + CACHE_LINE, np.uint8)
 
@@ -52,8 +51,7 @@ def run(program: Program, stream: Stream, threads: int | None, out: Array, part:
     job[plan.KERNEL] = kernel(program.formula, stream.rounds).address
     job[plan.SCRATCH] = scratch.ctypes.data + -scratch.ctypes.data % CACHE_LINE
     job[plan.SCRATCH_SIZE] = scratch_size
-    job[plan.STREAMING] = (
-        out.nbytes >= _LARGER_THAN_CACHES and chosen.brick_columns * itemsize >= _WORTH_STREAMING
-    )
-    brick_size = chosen.brick_rows * chosen.brick_columns
-    spread(walker(chosen.route, itemsize), job, chosen.bricks, brick_size, workers, (out, scratch))
+    job[plan.STREAMING] = out.nbytes >= _LARGER_THAN_CACHES and chosen.has_long_rows(itemsize)
+    job[plan.AHEAD] = chosen.ahead(itemsize)
+    task = walker(chosen.route, itemsize)
+    spread(task, job, chosen.bricks, chosen.brick_size, workers, (out, scratch))

@@ -21,7 +21,7 @@ _LONG_RUN = 4096
 
 @cache
 def run_kernel(formula: Formula, rounds: int) -> Native:
-    """kernel(to, position, count, arguments, streaming) writes consecutive elements."""
+    """kernel(to, position, count, arguments, streaming, ahead) writes consecutive elements."""
     isa, itemsize = tile.fitted(instruction_set(), formula), formula.itemsize
     lanes = isa.lanes * isa.registers
     elements = 4 * lanes
@@ -35,6 +35,7 @@ def run_kernel(formula: Formula, rounds: int) -> Native:
         low: ir.Value,
         arguments: ir.Value,
         streaming: ir.Value,
+        ahead: ir.Value,
     ) -> None:
         target = tile.TileTarget(builder, isa)
         high_word, low_word = (target.scalar(x).resize(U32) for x in (high, low))
@@ -47,15 +48,11 @@ def run_kernel(formula: Formula, rounds: int) -> Native:
             choose=lambda places: ir.VectorType(U32, lanes)(places),
             block=lambda places: (high_word, places + low_word),
         )
-        with builder.if_else(builder.icmp_unsigned("!=", streaming, U64(0))) as (yes, no):
-            with yes:
-                tile.store(target, data, to, streaming=isa.streams)
-                # Keeps LLVM from merging the two branches, which would drop the hint.
-                builder.fence("seq_cst", "singlethread")
-            with no:
-                tile.store(target, data, to, streaming=False)
+        tile.store_either_way(target, [(data, to)], streaming, ahead)
 
-    def kernel(to: int, position: int, count: int, arguments: int, streaming: int) -> None:
+    def kernel(
+        to: int, position: int, count: int, arguments: int, streaming: int, ahead: int
+    ) -> None:
         spare, end = spare_tile(), position + count
         in_phase = (to - position % 4 * itemsize) % (4 * itemsize) == 0
         align = in_phase and (streaming != 0 or count >= _LONG_RUN)
@@ -68,7 +65,7 @@ def run_kernel(formula: Formula, rounds: int) -> Native:
             destination, bypass = (to, streaming * align) if tiles else (spare, 0)
             for i in range(max(tiles, 1)):
                 where = destination + i * elements * itemsize
-                write_tile(where, high, (position >> 2) + i * lanes, arguments, bypass)
+                write_tile(where, high, (position >> 2) + i * lanes, arguments, bypass, ahead)
             if tiles:
                 size = tiles * elements
             else:
@@ -78,6 +75,83 @@ def run_kernel(formula: Formula, rounds: int) -> Native:
             position += size
 
     return native(kernel, f"run_{formula.name}_{rounds}")
+
+
+@cache
+def column_kernel(formula: Formula, rounds: int) -> Native:
+    """kernel(to, position, count, arguments, streaming, ahead, step, stride) writes four columns.
+
+    Row i is the block at position + i * step, both multiples of 4. Its element j goes to
+    to + i * itemsize + j * stride.
+    """
+    isa, itemsize = tile.fitted(instruction_set(), formula), formula.itemsize
+    lanes = isa.lanes * isa.registers
+    column_size = lanes * itemsize
+    spare_tile = stack_space(4 * column_size)
+
+    @emitted()
+    def write_tile(
+        builder: ir.IRBuilder,
+        to: ir.Value,
+        stride: ir.Value,
+        high: ir.Value,
+        low: ir.Value,
+        step: ir.Value,
+        arguments: ir.Value,
+        streaming: ir.Value,
+        ahead: ir.Value,
+    ) -> None:
+        target = tile.TileTarget(builder, isa)
+        high_word, low_word, apart = (target.scalar(x).resize(U32) for x in (high, low, step))
+        data = tile.compute(
+            target,
+            formula,
+            rounds,
+            arguments,
+            U32,
+            choose=lambda places: ir.VectorType(U32, lanes)(places),
+            block=lambda places: (high_word, places * apart + low_word),
+            arrange=tile.in_columns,
+        )
+        starts = [builder.add(to, builder.mul(stride, U64(j))) for j in range(4)]
+        pieces = list(zip(target.split(data, column_size // 4), starts, strict=True))
+        tile.store_either_way(target, pieces, streaming, ahead)
+
+    def kernel(
+        to: int,
+        position: int,
+        count: int,
+        arguments: int,
+        streaming: int,
+        ahead: int,
+        step: int,
+        stride: int,
+    ) -> None:
+        spare = spare_tile()
+        align = streaming != 0 and to % itemsize == 0 and stride % CACHE_LINE == 0
+        while count:
+            # As in a run, stop where the counter's second word changes.
+            high = position >> 34
+            size = min(count, -((position - ((high + 1) << 34)) // step))
+            head = -to % CACHE_LINE // itemsize if align else 0
+            tiles = size // lanes if head == 0 else 0
+            destination, pitch, bypass = (
+                (to, stride, 1 * align) if tiles else (spare, column_size, 0)
+            )
+            for i in range(max(tiles, 1)):
+                where, block = destination + i * column_size, (position + i * lanes * step) >> 2
+                write_tile(where, pitch, high, block, step >> 2, arguments, bypass, ahead)
+            if tiles:
+                size = tiles * lanes
+            else:
+                size = min(size, min(lanes, head if head else lanes))
+                for j in range(4):
+                    copy(to + j * stride, spare + j * column_size, size * itemsize)
+            to += size * itemsize
+            position += size * step
+            count -= size
+
+    return native(kernel, f"columns_{formula.name}_{rounds}")
 
 
 @cache

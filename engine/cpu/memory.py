@@ -40,11 +40,13 @@ def fetch_and_add(builder: ir.IRBuilder, address: ir.Value, amount: ir.Value) ->
     return builder.atomic_rmw("add", pointer(builder, address, U64), amount, "monotonic")
 
 
-@emitted()
-def prefetch(builder: ir.IRBuilder, address: ir.Value) -> None:
+def emit_prefetch(builder: ir.IRBuilder, address: ir.Value) -> None:
     """Start to load a line that is about to be written. Any address is safe."""
     line = pointer(builder, address, U8)
     Target(builder).call("llvm.prefetch.p0", ir.VoidType(), line, U32(1), U32(3), U32(1))
+
+
+prefetch = emitted()(emit_prefetch)
 
 
 @emitted()

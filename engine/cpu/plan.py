@@ -12,6 +12,7 @@ import numpy as np
 
 from fillox.engine.cpu.kernels import MAX_LANES
 from fillox.engine.cpu.memory import CACHE_LINE
+from fillox.engine.cpu.scatter import SIDE
 from fillox.engine.dtypes import Array
 from fillox.engine.layout import Axis, Layout
 
@@ -23,6 +24,7 @@ from fillox.engine.layout import Axis, Layout
     KERNEL,
     ARGUMENTS,
     STREAMING,
+    AHEAD,
     SCRATCH,
     SCRATCH_SIZE,
     ROWS,
@@ -35,13 +37,19 @@ from fillox.engine.layout import Axis, Layout
     COLUMN_AXES,
     END_OF_AXES,
     HEADER_SIZE,
-) = range(17)
+) = range(18)
 LENGTH, STRIDE, STEP, TABLE, RECORD_SIZE = range(5)
 
+PREFETCH_BYTES = 1 << 12
+_LONG_ROW_BYTES = 1 << 14
 _SHORTEST_RUN = 32
 """Shorter runs waste so much of a tile that listing their blocks is faster."""
+_WIDEST_CROSSING = 1 << 24
+"""With rows further apart in the stream, the counter would too often carry within a tile."""
 _DIRECT_BRICK = 1 << 16
 _STAGED_BRICK_BYTES = 1 << 17
+_STAGED_ROW = 4 * MAX_LANES - SIDE
+"""Fits the widest tile even if it starts inside a block, and is a whole number of squares."""
 _LISTED_BRICK = 1 << 10
 _MAX_TABLE = 1 << 10
 
@@ -49,6 +57,9 @@ _MAX_TABLE = 1 << 10
 class Route(Enum):
     DIRECT = auto()
     """Each row is a run in both stream and memory: the kernel writes it in place."""
+    CROSSWISE = auto()
+    """Each row is a run in memory that crosses the stream at the start of a block, as do those
+    of a transposed output. The kernel writes it in place, with the block's other three rows."""
     STAGED = auto()
     """Each row is a run in the stream: it is written to scratch space, then copied."""
     LISTED = auto()
@@ -71,10 +82,26 @@ class Plan(NamedTuple):
         down = -(-_count(self.row_axes) // self.brick_rows)
         return down * -(-_count(self.column_axes) // self.brick_columns)
 
+    @property
+    def brick_size(self) -> int:
+        """In elements."""
+        return self.brick_rows * self.brick_columns * (4 if self.route is Route.CROSSWISE else 1)
+
+    def has_long_rows(self, itemsize: int) -> bool:
+        """Only these are worth streaming: a row's ends share cache lines with plain stores."""
+        return self.brick_columns * itemsize >= _LONG_ROW_BYTES
+
+    def ahead(self, itemsize: int) -> int:
+        """How far on in memory the kernel will soon be writing, if it writes in place."""
+        if self.has_long_rows(itemsize):
+            return PREFETCH_BYTES
+        row_bytes = self.brick_size // self.brick_rows * itemsize
+        return -(-PREFETCH_BYTES // row_bytes) * self.row_axes[-1].stride
+
     def scratch_size(self, itemsize: int) -> int:
         """Bytes for each worker. The walkers lay them out in this order."""
         size = 16 * self.brick_rows
-        if self.route is not Route.DIRECT:
+        if self.route in (Route.STAGED, Route.LISTED):
             size += 16 * self.brick_columns + self.brick_rows * self.pitch * itemsize
         if self.route is Route.LISTED:
             size += (self.brick_rows * self.brick_columns + MAX_LANES) * (16 + 4 * itemsize)
@@ -93,21 +120,40 @@ def _run_start(axes: list[Axis]) -> int:
     return start
 
 
-def choose(axes: list[Axis], itemsize: int) -> Plan:
-    *outer, last = axes
+def _is_in_blocks(layout: Layout) -> bool:
+    """Whether the last axis is made of whole blocks, wherever the others stand."""
+    *outer, last = layout.axes
+    starts = (
+        axis.step if axis.table is None else np.bitwise_or.reduce(axis.table) for axis in outer
+    )
+    return last.step == 1 and all(n % 4 == 0 for n in (last.length, layout.position, *starts))
+
+
+def _crosses(axis: Axis, itemsize: int) -> bool:
+    return (
+        axis.stride == itemsize and axis.length >= MAX_LANES and 0 < axis.step <= _WIDEST_CROSSING
+    )
+
+
+def choose(layout: Layout, itemsize: int) -> Plan:
+    *outer, last = axes = layout.axes
     if last.step == 1 and last.stride == itemsize and (last.length >= _SHORTEST_RUN or not outer):
         return _fitted(Route.DIRECT, outer, [last], _DIRECT_BRICK, _DIRECT_BRICK)
+    nearest = min(range(len(axes)), key=lambda i: abs(axes[i].stride))
+    if nearest < len(outer) and _crosses(axes[nearest], itemsize) and _is_in_blocks(layout):
+        blocks = Axis(last.length // 4, 4 * last.stride, 4)
+        rows, size = [*outer[:nearest], *outer[nearest + 1 :], blocks], _DIRECT_BRICK // 4
+        return _fitted(Route.CROSSWISE, rows, [axes[nearest]], size, size)
     start = _run_start(axes)
     if _count(axes[start:]) < _SHORTEST_RUN:
         return _fitted(Route.LISTED, outer, [last], _LISTED_BRICK, _LISTED_BRICK)
     capacity = _STAGED_BRICK_BYTES // itemsize
-    nearest = min(range(len(axes)), key=lambda i: abs(axes[i].stride))
     if nearest == len(outer):
         plan = _fitted(Route.STAGED, outer, [last], capacity, _MAX_TABLE)
     else:
         split = max(start, nearest + 1)
         rows = [*axes[:nearest], *axes[nearest + 1 : split], axes[nearest]]
-        widest = min(max(256, capacity // _count(rows)), _MAX_TABLE)
+        widest = min(max(_STAGED_ROW, capacity // _count(rows)), _MAX_TABLE)
         plan = _fitted(Route.STAGED, rows, axes[split:], capacity, widest)._replace(rows_first=True)
     # Padding keeps a column out of a single cache set. Without it, short rows join into one run.
     padding = CACHE_LINE // itemsize if plan.brick_columns >= 256 else 0
@@ -122,7 +168,7 @@ def _fitted(route: Route, rows: list[Axis], columns: list[Axis], size: int, wide
 
 
 def job_record(plan: Plan, layout: Layout, address: int, arguments: bytes) -> Array:
-    """The job, less its KERNEL, STREAMING and SCRATCH fields."""
+    """The job, less its KERNEL, STREAMING, AHEAD and SCRATCH fields."""
     axes = plan.row_axes + plan.column_axes
     record = [0] * HEADER_SIZE
     record[ADDRESS], record[POSITION] = address + layout.offset, layout.position

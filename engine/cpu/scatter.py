@@ -1,6 +1,7 @@
 """Copies a brick from scratch space to wherever its elements lie in the output."""
 
 from collections.abc import Callable
+from typing import Any
 
 from llvmlite import ir
 
@@ -40,6 +41,17 @@ def _square_copier(itemsize: int) -> Callable[[int, int, int, int], None]:
     return copy_square
 
 
+@helper
+def _next_run(offsets: Any, start: int, end: int, itemsize: int) -> tuple[int, int]:
+    """The next items that lie side by side, a whole number of squares long. Or (end, end)."""
+    for stop in range(start + 1, end + 1):
+        if stop == end or offsets[stop] != offsets[stop - 1] + itemsize:
+            if stop - start >= SIDE:
+                return start, stop - (stop - start) % SIDE
+            start = stop
+    return end, end
+
+
 def scatterer(itemsize: int) -> Callable[[int, int, Side, Side], None]:
     """scatter(to, source, outer, inner), where memory runs along `inner`."""
     copy_square = _square_copier(itemsize)
@@ -47,28 +59,24 @@ def scatterer(itemsize: int) -> Callable[[int, int, Side, Side], None]:
     def scatter(to: int, source: int, outer: Side, inner: Side) -> None:
         (lines, line_table, line_pitch), (length, item_table, item_pitch) = outer, inner
         starts, offsets = int64s_at(line_table), int64s_at(item_table)
-        for first in range(0, lines, SIDE):
-            band = min(SIDE, lines - first)
-            # Lines are short and far apart, which the hardware does not foresee.
-            ahead = min(first + SIDE, lines - band)
-            for start in range(0, length, SIDE):
-                stop, corner = min(start + SIDE, length), source + start * item_pitch
-                if start * itemsize % CACHE_LINE == 0:
-                    for line in range(ahead, ahead + band):
-                        prefetch(to + starts[line] + offsets[start])
-                square = band == stop - start == SIDE and line_pitch == itemsize
-                if square:
-                    for i in range(1, SIDE):
-                        square &= offsets[start + i] == offsets[start] + i * itemsize
-                if square:
-                    corner += first * itemsize
-                    copy_square(to + offsets[start], line_table + 8 * first, corner, item_pitch)
-                    continue
-                for line in range(first, first + band):
-                    begin = to + starts[line]
-                    for i in range(start, stop):
-                        at = source + line * line_pitch + i * item_pitch
-                        copy(begin + offsets[i], at, itemsize)
+        banded, done = lines - lines % SIDE if line_pitch == itemsize else 0, 0
+        while done < length:
+            start, stop = _next_run(offsets, done if banded else length, length, itemsize)
+            for first in range(0, banded if start < stop else 0, SIDE):
+                begin, corner = to + offsets[start], source + start * item_pitch + first * itemsize
+                band, ahead = line_table + 8 * first, min(first + SIDE, lines - SIDE)
+                for along in range(0, (stop - start) * itemsize, SIDE * itemsize):
+                    # Lines are short and far apart, which the hardware does not foresee.
+                    if along % CACHE_LINE == 0:
+                        for line in range(SIDE):
+                            prefetch(begin + along + starts[ahead + line])
+                    copy_square(begin + along, band, corner, item_pitch)
+                    corner += SIDE * item_pitch
+            for line in range(0 if done < start else banded, lines):
+                begin, at = to + starts[line], source + line * line_pitch
+                for i in range(done, start if line < banded else stop):
+                    copy(begin + offsets[i], at + i * item_pitch, itemsize)
+            done = stop
 
     scatter.__qualname__ = f"scatter_{itemsize}"
     return helper(scatter)

@@ -6,10 +6,10 @@ from dataclasses import replace
 from llvmlite import ir
 
 from fillox.engine.cpu.isa import InstructionSet
-from fillox.engine.cpu.memory import pointer
+from fillox.engine.cpu.memory import CACHE_LINE, emit_prefetch, pointer
 from fillox.engine.cpu.vectors import VectorTarget
 from fillox.engine.lanes import U32, U64, Lanes, width
-from fillox.engine.maths.packing import pack
+from fillox.engine.maths.packing import pack, stored_bits
 from fillox.engine.maths.philox import planes_at
 from fillox.engine.program import Formula
 
@@ -54,6 +54,23 @@ def _load_arguments(target: VectorTarget, address: ir.Value, count: int) -> list
     return [target.scalar(load) for load in loads]
 
 
+Arranged = tuple[ir.Value, tuple[int, ...]]
+"""A tile's bytes as a vector of uint32, and the order in which its lanes lie there."""
+
+
+def in_blocks(target: VectorTarget, formula: Formula, values: list[Lanes]) -> Arranged:
+    """Block after block, as in the stream."""
+    return target.interleave(pack(formula, values, target.to_float16))
+
+
+def in_columns(target: VectorTarget, formula: Formula, values: list[Lanes]) -> Arranged:
+    """The first element of every block, then the second, and so on. That needs no shuffle."""
+    item, order = ir.IntType(8 * formula.itemsize), values[0].order or tuple(range(target.lanes))
+    stored = stored_bits(formula, values, target.to_float16)
+    data = target.concatenate([target.ordered(x.resize(item), order) for x in stored])
+    return target.builder.bitcast(data, ir.VectorType(U32, target.lanes * formula.itemsize)), order
+
+
 def compute(
     target: VectorTarget,
     formula: Formula,
@@ -62,6 +79,7 @@ def compute(
     kind: ir.Type,
     choose: Callable[[Sequence[int]], ir.Value],
     block: Callable[[Lanes], tuple[Lanes, Lanes]],
+    arrange: Callable[[VectorTarget, Formula, list[Lanes]], Arranged] = in_blocks,
 ) -> ir.Value:
     """A tile's bytes.
 
@@ -79,7 +97,7 @@ def compute(
     lanes = Lanes(target, kind, chosen, tuple(range(target.lanes)))
     planes = planes_at(block(lanes), (high, low), rounds, _paired_planes(formula))
     values = formula.values(lambda plane: target.in_one_order(planes(plane)), slots)
-    data, order = target.interleave(pack(formula, values, target.to_float16))
+    data, order = arrange(target, formula, values)
 
     with builder.goto_block(before):
         chosen.add_incoming(choose([order.index(lane) for lane in lanes.order]), before)
@@ -88,9 +106,30 @@ def compute(
 
 def store(target: VectorTarget, data: ir.Value, address: ir.Value, streaming: bool) -> None:
     """Store a register at a time. Streaming bypasses the cache, and needs an aligned address."""
-    builder, size = target.builder, 4 * target.isa.lanes
-    for i, register in enumerate(target.split(data, target.isa.lanes)):
+    builder, size = target.builder, 4 * min(target.isa.lanes, data.type.count)
+    for i, register in enumerate(target.split(data, size // 4)):
         where = pointer(builder, address, register.type, i * size)
         written = builder.store(register, where, align=size if streaming else 1)
         if streaming:
             written.set_metadata("nontemporal", builder.module.add_metadata([U32(1)]))
+
+
+def store_either_way(
+    target: VectorTarget,
+    pieces: Sequence[tuple[ir.Value, ir.Value]],
+    streaming: ir.Value,
+    ahead: ir.Value,
+) -> None:
+    """Store each (data, address). If not streaming, prefetch the lines `ahead` bytes further on."""
+    builder = target.builder
+    with builder.if_else(builder.icmp_unsigned("!=", streaming, U64(0))) as (yes, no):
+        with yes:
+            for data, address in pieces:
+                store(target, data, address, streaming=target.isa.streams)
+            # Keeps LLVM from merging the two branches, which would drop the hint.
+            builder.fence("seq_cst", "singlethread")
+        with no:
+            for data, address in pieces:
+                for line in range(0, 4 * data.type.count, CACHE_LINE):
+                    emit_prefetch(builder, builder.add(builder.add(address, ahead), U64(line)))
+                store(target, data, address, streaming=False)

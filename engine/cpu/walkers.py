@@ -58,7 +58,37 @@ def _direct(_: int) -> Task:
             for row in range(rows):
                 to = job[plan.ADDRESS] + located[rows + row] + first * itemsize
                 position = job[plan.POSITION] + located[row] + first
-                call(job[plan.KERNEL], to, position, columns, arguments, streaming)
+                call(job[plan.KERNEL], to, position, columns, arguments, streaming, job[plan.AHEAD])
+        if streaming:
+            fence()
+
+    return walk
+
+
+def _crosswise(_: int) -> Task:
+    def walk(record: int, worker: int, start: int, stop: int) -> None:
+        job = int64s_at(record)
+        arguments, streaming = record + 8 * job[plan.ARGUMENTS], job[plan.STREAMING]
+        row_table = job[plan.SCRATCH] + worker * job[plan.SCRATCH_SIZE]
+        along, blocks = job[plan.COLUMN_AXES], job[plan.COLUMN_AXES] - plan.RECORD_SIZE
+        itemsize, step = job[along + plan.STRIDE], job[along + plan.STEP]
+        located, stride = int64s_at(row_table), job[blocks + plan.STRIDE] // 4
+        for brick in range(start, stop):
+            rows, first, columns = _open_brick(job, brick, row_table)
+            for row in range(rows):
+                to = job[plan.ADDRESS] + located[rows + row] + first * itemsize
+                position = job[plan.POSITION] + located[row] + first * step
+                call(
+                    job[plan.KERNEL],
+                    to,
+                    position,
+                    columns,
+                    arguments,
+                    streaming,
+                    job[plan.AHEAD],
+                    step,
+                    stride,
+                )
         if streaming:
             fence()
 
@@ -84,7 +114,7 @@ def _staged(itemsize: int) -> Task:
                     while end < rows and located[end] == located[end - 1] + columns:
                         end += 1
                 position, count = job[plan.POSITION] + located[row] + first, (end - row) * columns
-                call(job[plan.KERNEL], stage + row * pitch, position, count, arguments, 0)
+                call(job[plan.KERNEL], stage + row * pitch, position, count, arguments, 0, 0)
                 row = end
 
             down = rows, row_table + 8 * rows, pitch
@@ -133,4 +163,6 @@ def _compiled(build: Callable[[int], Task], itemsize: int) -> Native:
 def walker(route: plan.Route, itemsize: int) -> Native:
     if route is plan.Route.DIRECT:
         return _compiled(_direct, 0)
+    if route is plan.Route.CROSSWISE:
+        return _compiled(_crosswise, 0)
     return _compiled(_staged if route is plan.Route.STAGED else _listed, itemsize)

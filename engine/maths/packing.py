@@ -21,12 +21,19 @@ def to_float16(x: Lanes) -> Lanes:
     return select(size < 113 << 23, subnormal, normal) | ((x.bits() >> 16) & 0x8000)
 
 
+def stored_bits(
+    formula: Formula, values: list[Lanes], float16: Callable[[Lanes], Lanes] = to_float16
+) -> list[Lanes]:
+    """Each value rounded to the dtype, in the low bits of a uint32 or uint64."""
+    convert = {"float16": float16, "bfloat16": to_bfloat16}.get(formula.floats, Lanes.bits)
+    return [convert(x) for x in values]
+
+
 def pack(
     formula: Formula, values: list[Lanes], float16: Callable[[Lanes], Lanes] = to_float16
 ) -> list[Lanes]:
     """A block's values as little-endian memory holds them: uint32, or uint64 for 8-byte dtypes."""
-    convert = {"float16": float16, "bfloat16": to_bfloat16}.get(formula.floats, Lanes.bits)
-    packed = [convert(x) for x in values]
+    packed = stored_bits(formula, values, float16)
     for shift in (8, 16):
         if shift >= 8 * formula.itemsize:
             packed = [a | b << shift for a, b in zip(packed[::2], packed[1::2], strict=True)]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,12 @@ _NEAR_AND_FAR: Parts = (
 _KERNEL: Parts = (((12, 10, 3, 3), None), ((1 << 20, 1 << 21, 3, 5), np.s_[-3:, 5:9]))
 _MATRIX: Parts = (((37, 21), None), ((18, 70), np.s_[::-2, 3:]))
 _SMALL_KERNEL: Parts = (((12, 6, 3, 3), None), ((8, 4, 5), np.s_[1:, ::2]))
+_EACH_ROUTE: Parts = (
+    # Whole blocks, with a carry at row 2^14; then rows that start inside one; then lone elements.
+    ((1 << 20, 1 << 20), np.s_[(1 << 14) - 70 : (1 << 14) + 80, 8:20]),
+    ((21, 75), None),
+    ((9, 70), np.s_[:, ::3]),
+)
 
 
 class Case(NamedTuple):
@@ -35,6 +41,8 @@ class Case(NamedTuple):
     rounds: int
     parts: Parts
     """The shape and index of each fill."""
+    order: Literal["C", "F"] = "C"
+    """Of the output in memory. The digest is always of C order."""
 
     @property
     def name(self) -> str:
@@ -45,7 +53,7 @@ class Case(NamedTuple):
         digest, seed = sha256(), fx.Stream(SEED, self.rounds)
         for shape, index in self.parts:
             # An element that is skipped must not hold the right value by chance.
-            out = np.full(select(shape, index).shape, -91, f"i{self.dtype.itemsize}")
+            out = np.full(select(shape, index).shape, -91, f"i{self.dtype.itemsize}", self.order)
             view = out.view(self.dtype)
             fill(view, self.rule, seed=seed, name=self.label, shape=shape, index=index)
             digest.update(out.astype(out.dtype.newbyteorder("<")).tobytes())
@@ -159,3 +167,6 @@ def cases() -> Iterator[Case]:
                 yield Case(label, rule, dtype, rounds, parts)
             for label, rule in _ports().items():
                 yield Case(label, rule, dtype, rounds, (((12, 10, 3, 3), None),))
+    for dtype in *FLOATS, DTYPES["bool"]:
+        rule = fx.Normal(0.25, 1.7) if dtype in FLOATS else fx.Bernoulli(0.3)
+        yield Case("transposed", rule, dtype, 10, _EACH_ROUTE, "F")

@@ -18,10 +18,11 @@ from fillox.engine.dtypes import Array
 
 
 def fill_on_gpu(out: Array, rule: fillox.Rule, **arguments: Any) -> None:
-    """Fill a copy of a contiguous array on the current GPU, and bring the result back."""
-    raw = out.reshape(-1).view(np.uint8)
+    """Fill a copy of a C- or Fortran-ordered array on the current GPU, and bring it back."""
+    raw = out.ravel("K").view(np.uint8)
     copy = runtime.numba_cuda().to_device(raw)
-    interface = copy.__cuda_array_interface__ | {"shape": out.shape, "typestr": out.dtype.str}
+    layout = {"shape": out.shape, "strides": out.strides, "typestr": out.dtype.str}
+    interface = copy.__cuda_array_interface__ | layout
     typed = SimpleNamespace(__cuda_array_interface__=interface, dtype=out.dtype)
     fillox.fill(typed, rule, **arguments)
     copy.copy_to_host(raw)

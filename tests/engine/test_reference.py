@@ -28,6 +28,15 @@ def test_seven_rounds_match_the_reference(rule, dtype):
     assert_same_bytes(fx.sample(301, rule, seed=fx.Stream(SEED, 7), dtype=dtype), expected)
 
 
+@pytest.mark.parametrize(("rule", "dtype"), ONE_FOR_EACH_KERNEL, ids=str)
+def test_a_transposed_output_matches_the_reference_across_a_carry(rule, dtype):
+    shape, rows = (1 << 30, 1000), np.arange(-70, 67) + (1 << 34) // 1000
+    out = np.empty((8, len(rows)), dtype).T
+    fx.fill(out, rule, seed=SEED, shape=shape, index=(rows, slice(180, 188)))
+    positions = rows[:, None] * shape[1] + np.arange(180, 188)
+    assert_same_bytes(out, reference.sample(positions, rule, dtype, seed=SEED))
+
+
 @pytest.mark.parametrize(("rule", "dtype"), CASES, ids=str)
 def test_extreme_words_match_the_reference(rule, dtype):
     bits = 64 if dtype.itemsize == 8 else 32

@@ -47,6 +47,29 @@ def test_any_thread_count_and_strides_give_the_same_bytes(rule, dtype, data, thr
 
 
 @each_itemsize
+@given(data=st.data())
+def test_any_part_with_a_leading_axis_innermost_in_memory_is_that_of_the_whole(rule, dtype, data):
+    # Mostly multiples of 4, which let the kernel write across the stream.
+    fours = st.builds(
+        lambda n, odd: 4 * n + odd, st.integers(1, 3), st.sampled_from([0, 0, 0, 1, 2])
+    )
+    shape = data.draw(st.integers(1, 4)), data.draw(st.integers(130, 300)), 16 + data.draw(fours)
+    start, step = data.draw(fours) - 4, data.draw(st.sampled_from([1, 1, 2, -1]))
+    batch = data.draw(st.lists(st.integers(0, shape[0] - 1), min_size=1, max_size=4))
+    index = batch, slice(None, None, step), slice(start, start + data.draw(fours))
+    part = fx.sample(shape, rule, seed=1, dtype=dtype)[index]
+
+    (count, rows, columns), size = part.shape, dtype.itemsize
+    pitch = size * rows + data.draw(st.sampled_from([0, 1, size, -size * rows % 64]))
+    offset, strides = data.draw(st.integers(0, 70)), (pitch * columns, size, pitch)
+    actual, expected = np.full((2, count * columns * pitch + 140), 0xA5, np.uint8)
+    np.ndarray(part.shape, dtype, expected, offset, strides)[...] = part
+    out = np.ndarray(part.shape, dtype, actual, offset, strides)
+    fx.fill(out, rule, seed=1, shape=shape, index=index)
+    assert_same_bytes(actual, expected)
+
+
+@each_itemsize
 def test_the_shorter_is_the_start_of_the_longer(rule, dtype):
     longest = fx.sample(200_001, rule, seed=3, dtype=dtype)
     for size in 1, 15, 16, 1024, 1025, 200_000:

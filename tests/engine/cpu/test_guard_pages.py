@@ -23,6 +23,12 @@ CANARY = 0xA5
 OUTPUTS = [
     ("DIRECT", (5003,), np.s_[1:], (1,)),
     ("DIRECT", (700, 301), np.s_[:, 3:300], (298, 1)),
+    ("CROSSWISE", (531, 1032), np.s_[:, 4:], (1, 533)),
+    ("CROSSWISE", (5, 131, 6, 10), np.s_[[4, 0, 3], 1::2, :, :], (-3900, 1, 650, 65)),
+    ("CROSSWISE", (16_500, 8), np.s_[:], (1, -16_500)),
+    ("STAGED", (531, 1036), np.s_[:, 2:-2], (1, 531)),
+    ("STAGED", (70, 70), np.s_[:, :64], (1, 70)),
+    ("STAGED", (5, 70, 71), np.s_[[4, 0, 3], :68, :], (1, 3, 204)),
     ("STAGED", (5003,), np.s_[2:], (-1,)),
     ("STAGED", (700, 301), np.s_[:, 1:], (900, 3)),
     ("STAGED", (531, 1031), np.s_[:], (1, 531)),
@@ -82,6 +88,15 @@ def test_streaming_stores_stay_inside(rule, dtype, skip, jobs, monkeypatch):
     assert jobs[-1][1][plan.STREAMING]
 
 
+@pytest.mark.parametrize("stride", [16_448, 16_450])
+def test_crosswise_streaming_stores_stay_inside(rule, dtype, stride, jobs, monkeypatch):
+    expected = fx.sample((16_445, 12), rule, seed=1, dtype=dtype)
+    monkeypatch.setattr(fill, "_LARGER_THAN_CACHES", 0)
+    fill_against_each_guard(rule, expected, (1, stride))
+    assert jobs[-1][0] == "CROSSWISE"
+    assert jobs[-1][1][plan.STREAMING]
+
+
 @pytest.mark.parametrize(("route", "shape", "index", "strides"), OUTPUTS)
 def test_scratch_space_is_large_enough(rule, dtype, route, shape, index, strides, monkeypatch):
     def with_guarded_scratch(task, job, *arguments):
@@ -106,6 +121,6 @@ def test_kernels_read_no_further_than_their_arguments(rule, dtype):
     expected = fx.sample(4 * MAX_LANES, rule, seed=1, dtype=dtype)
     out = np.zeros((2, expected.size), dtype)
     run, listed = (kernel(compiled.formula, 10).call for kernel in (run_kernel, block_kernel))
-    run(out[0].ctypes.data, 0, expected.size, arguments.ctypes.data, 0)
+    run(out[0].ctypes.data, 0, expected.size, arguments.ctypes.data, 0, 0)
     listed(out[1].ctypes.data, blocks.ctypes.data, MAX_LANES, arguments.ctypes.data)
     assert_same_bytes(out, [expected, expected])

@@ -105,5 +105,11 @@ def test_the_other_vector_width_gives_the_same_bytes(rule, dtype, monkeypatch, t
     monkeypatch.setattr(tile, "TileTarget", target)
     checked, out = program(rule, expected.dtype), np.zeros_like(expected)
     kernel = kernels.run_kernel.__wrapped__(checked.formula, 10)
-    kernel.call(out.ctypes.data, 0, out.size, bytes(16) + checked.packed, 1)
+    arguments = bytes(16) + checked.packed
+    kernel.call(out.ctypes.data, 0, out.size, arguments, 1, 0)
     assert out.tobytes() == expected.tobytes()
+
+    columns = np.zeros((4, 192), dtype)
+    kernel = kernels.column_kernel.__wrapped__(checked.formula, 10)
+    kernel.call(columns.ctypes.data, 0, 192, arguments, 1, 0, 20, columns.strides[0])
+    assert columns.T.tobytes() == expected.reshape(-1, 20)[:192, :4].tobytes()
