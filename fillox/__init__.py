@@ -10,6 +10,7 @@ from fillox.engine.distributions.bits import Bits
 from fillox.engine.distributions.constant import Constant
 from fillox.engine.distributions.diagonal import Diagonal
 from fillox.engine.distributions.exponential import Exponential
+from fillox.engine.distributions.fourier import Fourier
 from fillox.engine.distributions.integers import Integers
 from fillox.engine.distributions.log_normal import LogNormal
 from fillox.engine.distributions.masked_normal import MaskedNormal
@@ -43,6 +44,7 @@ from fillox.schemes.structured import (
     positive_unit_ball,
     sparse,
     sparse_gaussian,
+    stft,
 )
 from fillox.schemes.variance_scaling import VarianceScaling
 
@@ -56,6 +58,7 @@ __all__ = [
     "Diagonal",
     "Distribution",
     "Exponential",
+    "Fourier",
     "Integers",
     "LogNormal",
     "MaskedNormal",
@@ -88,6 +91,7 @@ __all__ = [
     "sample",
     "sparse",
     "sparse_gaussian",
+    "stft",
     "xavier_normal",
     "xavier_uniform",
 ]

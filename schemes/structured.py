@@ -12,6 +12,7 @@ from fillox.engine.distributions.axes import sizes
 from fillox.engine.distributions.base import Distribution
 from fillox.engine.distributions.constant import Constant
 from fillox.engine.distributions.diagonal import Diagonal
+from fillox.engine.distributions.fourier import Fourier, Window
 from fillox.engine.distributions.masked_normal import MaskedNormal
 from fillox.engine.distributions.orthogonal import Orthogonal
 from fillox.engine.distributions.sparse import Sparse, as_sparsity
@@ -146,6 +147,39 @@ class bilinear(_Structured):
                 f"{self.layout!r}. Check layout, or for unequal sides use Tent({axes.kernel})."
             )
         return Tent(axes.kernel)
+
+
+@dataclass(frozen=True, repr=False)
+class stft(_Structured):
+    """A 1-D convolution whose output channels are one side of a windowed Fourier transform.
+
+    With k of them, the transform has 2 (k - 1) points. `window` is a name, its values, or None.
+    `scaling` divides it by its L2 norm for "density", and by its L1 norm for "spectrum".
+    """
+
+    side: str = "real"
+    window: Window = "hann"
+    scaling: str | None = "density"
+    periodic: bool = False
+    layout: Layout = "out_in"
+
+    _has_kernel, _otherwise = True, "Pass the whole weight's shape, channels included."
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checked = Fourier(self.side, self.window, self.scaling, self.periodic)
+        self._set(window=checked.window, periodic=checked.periodic)
+
+    def _distribution(self, shape: Shape, axes: Roles) -> Distribution:
+        if len(axes.kernel) != 1 or len(axes.outputs) != 1:
+            raise ValueError(
+                f"stft needs one kernel axis and one output axis, but shape {shape} has "
+                f"{len(axes.kernel)} and {len(axes.outputs)} in layout {self.layout!r}. "
+                "Pass the weight of a 1-D convolution."
+            )
+        return Fourier(
+            self.side, self.window, self.scaling, self.periodic, *axes.kernel, *axes.outputs
+        )
 
 
 @dataclass(frozen=True, repr=False)

@@ -39,6 +39,7 @@ RULES = {
     "identity": (fx.identity(), MATRIX),
     "dirac": (fx.dirac(), KERNEL),
     "bilinear": (fx.bilinear(), KERNEL),
+    "stft": (fx.stft(), (4096, 1, 4096)),
     "sparse": (fx.sparse(0.5), MATRIX),
     "sparse_gaussian": (fx.sparse_gaussian(0.5), MATRIX),
     "positive_unit_ball": (fx.positive_unit_ball(), MATRIX),

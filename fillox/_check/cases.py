@@ -26,6 +26,7 @@ _NEAR_AND_FAR: Parts = (
 _KERNEL: Parts = (((12, 10, 3, 3), None), ((1 << 20, 1 << 21, 3, 5), np.s_[-3:, 5:9]))
 _MATRIX: Parts = (((37, 21), None), ((18, 70), np.s_[::-2, 3:]))
 _SMALL_KERNEL: Parts = (((12, 6, 3, 3), None), ((8, 4, 5), np.s_[1:, ::2]))
+_FRAMES: Parts = (((17, 1, 30), None), ((513, 2, 401), np.s_[-3:, 1, ::7]))
 _EACH_ROUTE: Parts = (
     # Whole blocks, with a carry at row 2^14; then rows that start inside one; then lone elements.
     ((1 << 20, 1 << 20), np.s_[(1 << 14) - 70 : (1 << 14) + 80, 8:20]),
@@ -117,6 +118,8 @@ def _schemes() -> dict[str, tuple[fx.Rule, Parts]]:
         "orthogonal_large": (fx.orthogonal(), (((150, 203), None),)),
         "delta_orthogonal": (fx.delta_orthogonal(0.7), _SMALL_KERNEL),
         "bilinear": (fx.bilinear(), (((2, 2, 4, 4), None), ((3, 1, 5, 5), np.s_[1:]))),
+        "stft": (fx.stft(), _FRAMES),
+        "stft_imag": (fx.stft("imag", "blackman", "spectrum", True), _FRAMES),
         "sparse": (fx.sparse(0.3), _MATRIX),
         "positive_unit_ball": (fx.positive_unit_ball(), _MATRIX),
     }

@@ -21,6 +21,7 @@ RULES = [
     (fx.identity(), MATRIX),
     (fx.dirac(2), KERNEL),
     (fx.bilinear(), KERNEL),
+    (fx.stft("imag", np.float32([1, 2, 1]), None, np.True_), (6, 1, 3)),
     (fx.sparse(0.3), MATRIX),
     (fx.sparse_gaussian(0.3, 1, 2), MATRIX),
     (fx.positive_unit_ball(), KERNEL),

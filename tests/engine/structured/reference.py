@@ -116,3 +116,31 @@ def bilinear(shape, dtype):
     taps = [1 - abs(Fraction(x, f) - Fraction(w - 1, 2 * f)) for x in range(w)]
     kernel = [float(math.prod(t)) for t in itertools.product(taps, repeat=len(shape) - 2)]
     return np.broadcast_to(stored(kernel, dtype).reshape(shape[2:]), shape).copy()
+
+
+def cosine(n, d):
+    q = math.floor(Fraction(n, d) + Fraction(1, 2))
+    x, total = (n - q * d) / d * (math.pi / 2), 0.0
+    for j in reversed(range(9)):
+        total = total * (x * x) + float(Fraction((-1) ** j, math.factorial(2 * j + q % 2)))
+    return [total, -total * x, -total, total * x][q % 4]
+
+
+def stft(shape, side, window, scaling, periodic, dtype):
+    frequencies, _, length = shape
+    sums = {"hann": (0.5, -0.5), "hamming": (0.54, -0.46), "blackman": (0.42, -0.5, 0.08)}
+    taps = list(window) if isinstance(window, tuple) else [1.0] * length
+    for t in range(length if window in sums and length > 1 else 0):
+        taps[t] = 0.0
+        for j, weight in enumerate(sums[window]):
+            taps[t] += weight * cosine(4 * j * t, length - 1 + periodic)
+        taps[t] = max(taps[t], 0.0)
+    if window is not None and scaling is not None:
+        total = float(sum(Fraction(w * w if scaling == "density" else abs(w)) for w in taps))
+        taps = [w / (math.sqrt(total) if scaling == "density" else total) for w in taps]
+    n = 2 * (frequencies - 1)
+    values = [
+        [[cosine(4 * t * k + n * (side == "imag"), n) * w + 0.0 for t, w in enumerate(taps)]]
+        for k in range(frequencies)
+    ]
+    return np.broadcast_to(stored(values, dtype), shape).copy()

@@ -24,6 +24,7 @@ CASES = [
     (fx.identity(layout=STACKED), (2, 5, 6, 3)),
     (fx.dirac(2), (6, 4, 3, 2)),
     (fx.bilinear(), (2, 3, 5, 5)),
+    (fx.stft(), (5, 2, 8)),
     (fx.sparse(0.4), (11, 30)),
     (fx.sparse(0.4, layout=STACKED), (2, 5, 6, 3)),
     (fx.sparse_gaussian(0.5), (11, 30)),
@@ -35,6 +36,7 @@ LARGE = [
     (fx.delta_orthogonal(), (300, 300, 3, 3)),
     (fx.dirac(3), (600, 700, 2)),
     (fx.bilinear(), (1, 2, 600, 600)),
+    (fx.stft("imag", layout="in_out"), (900, 1, 513)),
     (fx.sparse(0.4), (1500, 800)),
     (fx.positive_unit_ball("in_out"), (9000, 100)),
 ]
@@ -121,6 +123,7 @@ def test_forgetting_shared_work_changes_no_byte(rule, shape, monkeypatch):
     [
         (fx.identity(), (4096, 2048)),
         (fx.bilinear(), (1, 1, 3000, 3000)),
+        (fx.stft(), (2049, 1, 4096)),
         (fx.sparse(0.5), (4096, 2048)),
         (fx.positive_unit_ball(), (1, 1 << 23)),
         (fx.positive_unit_ball(), (1 << 22, 2)),

@@ -23,6 +23,7 @@ def test_every_rule_parses_by_name_in_any_case_and_from_its_repr(name):
     assert parse_rule(f"{name}({call})") == rule
     assert parse_rule(repr(rule)) == rule
     shape = (4, 4, 3, 3) if name.endswith(("bilinear", "dirac", "_orthogonal")) else (4, 4)
+    shape = (4, 1, 3) if name == "stft" else shape
     assert parse_rule(repr(rule.resolve(shape))) == rule.resolve(shape)
     assert parse_rule(f"{name.upper()}({call})").resolve(shape) == rule.resolve(shape)
 
