@@ -61,7 +61,10 @@ def sample(
     """
     tensor = resolve(rule, as_shape(shape), None if dtype is None else as_dtype(dtype))
     limit = _auto_chunk_bytes(tensor) if isinstance(chunks, str) and chunks == "auto" else None
-    chunks = normalize_chunks(chunks, tensor.shape, limit, tensor.dtype)  # type: ignore[no-untyped-call]
+    try:
+        chunks = normalize_chunks(chunks, tensor.shape, limit, tensor.dtype)  # type: ignore[no-untyped-call]
+    except ZeroDivisionError:
+        raise ValueError(f"chunks must be 1 or more, or -1 for all, got {chunks!r}.") from None
     source = _Source(tensor, as_stream(seed, name))
     token = sha256(repr((source, chunks)).encode()).hexdigest()[:32]
     array: da.Array = da.from_array(  # type: ignore[no-untyped-call]

@@ -11,7 +11,7 @@ from rich.filesize import decimal
 from fillox._cli import options
 from fillox._cli.display import counted, progress_bar, rate
 from fillox._cli.errors import printable
-from fillox._files.checkpoint import split, write_checkpoint
+from fillox._files.checkpoint import checked_shards, write_checkpoint
 from fillox._files.entries import Drawn, Entry
 from fillox._files.huggingface import read_config
 from fillox._files.spec import read_spec
@@ -79,7 +79,7 @@ def checkpoint(
         (stated, entries), files = read_spec(spec, dtype), {}
         root = stated if seed is None else Stream(seed, stated.rounds)
     if out_dir is None or dry_run:
-        _print_table(entries, len(split(entries, max_shard_size)))
+        _print_table(entries, len(checked_shards(entries, root, max_shard_size)))
         return
     start = perf_counter()
     with progress_bar("Writing") as progress:

@@ -30,7 +30,7 @@ def shard_name(number: int, count: int) -> str:
     return SINGLE if count == 1 else f"model-{number:05}-of-{count:05}.safetensors"
 
 
-def split(entries: Sequence[Entry], max_shard_size: float | str) -> dict[str, list[Entry]]:
+def _split(entries: Sequence[Entry], max_shard_size: float | str) -> dict[str, list[Entry]]:
     """Each file's tensors, in order. A tensor is never cut, so a large one has a file to itself."""
     if isinstance(max_shard_size, str):
         max_shard_size = parse_size(max_shard_size, "max_shard_size")
@@ -54,6 +54,13 @@ def split(entries: Sequence[Entry], max_shard_size: float | str) -> dict[str, li
     return {shard_name(i, len(groups)): group for i, group in enumerate(groups, 1)}
 
 
+def checked_shards(
+    entries: Sequence[Entry], root: Stream, max_shard_size: float | str
+) -> dict[str, SafetensorsFile]:
+    groups = _split(entries, max_shard_size)
+    return {name: SafetensorsFile(group, root) for name, group in groups.items()}
+
+
 def write_checkpoint(
     folder: str | os.PathLike[str],
     entries: Sequence[Entry],
@@ -73,10 +80,9 @@ def write_checkpoint(
     folder = Path(folder)
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is not a folder. Choose another output.")
-    groups = split(entries, max_shard_size)
-    shards = {name: SafetensorsFile(group, root) for name, group in groups.items()}
+    shards = checked_shards(entries, root, max_shard_size)
     extras = {name: data for name, data in (files or {}).items() if _differs(folder / name, data)}
-    index = {INDEX: _index(groups)} if len(groups) > 1 else {}
+    index = {INDEX: _index(shards)} if len(shards) > 1 else {}
     blank = _headers(shards, BLANK_DIGEST)
     require_replaceable(_in_the_way(folder, extras), force)
 
@@ -102,13 +108,13 @@ def _headers(shards: dict[str, SafetensorsFile], identity: str) -> dict[str, byt
     }
 
 
-def _index(groups: dict[str, list[Entry]]) -> bytes:
-    entries = [entry for group in groups.values() for entry in group]
+def _index(shards: dict[str, SafetensorsFile]) -> bytes:
+    entries = [entry for shard in shards.values() for entry in shard.entries]
     metadata = {
         "total_parameters": sum(math.prod(entry.shape) for entry in entries),
         "total_size": sum(entry.nbytes for entry in entries),
     }
-    places = {entry.key: name for name, group in groups.items() for entry in group}
+    places = {entry.key: name for name, shard in shards.items() for entry in shard.entries}
     return json.dumps({"metadata": metadata, "weight_map": places}, indent=2).encode() + b"\n"
 
 

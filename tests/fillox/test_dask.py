@@ -66,6 +66,8 @@ def test_a_generator_gives_one_seed_and_only_after_the_checks():
     generator = np.random.default_rng(0)
     with pytest.raises(ValueError, match="Chunks"):
         fillox.dask.sample(10, fx.Normal(), seed=generator, chunks=((3, 3),))
+    with pytest.raises(ValueError, match="chunks must be 1 or more"):
+        fillox.dask.sample(10, fx.Normal(), seed=generator, chunks=0)
     lazy = fillox.dask.sample(10, fx.Normal(), seed=generator, chunks=3)
     assert_same(lazy.compute(), fx.sample(10, fx.Normal(), seed=np.random.default_rng(0)))
 

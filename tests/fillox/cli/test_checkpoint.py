@@ -76,6 +76,11 @@ def test_dry_run_lists_tensors_of_any_size_and_writes_nothing(spec, tmp_path):
     assert list(contents(tmp_path)) == ["model.toml"]
 
 
+def test_a_dry_run_refuses_what_a_real_one_would(spec):
+    spec.write_text(SPEC.replace("tensors.words", "tensors.__metadata__"))
+    assert "reserves that key" in refuse("checkpoint", spec, "--dry-run")
+
+
 def test_only_a_dry_run_can_do_without_an_output(spec):
     assert "Total" in succeed("checkpoint", spec, "--dry-run")
     assert "OUT_DIR" in refuse("checkpoint", spec)
