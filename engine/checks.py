@@ -8,10 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from fillox.engine.cpu.float_mode import in_default_mode
+
 
 class Value:
     """Base of frozen dataclasses, declared with `repr=False`, whose `repr` rebuilds them."""
 
+    def __init_subclass__(cls) -> None:
+        # A thread that flushes subnormals would read such a parameter as zero.
+        if "__post_init__" in vars(cls):
+            cls.__post_init__ = in_default_mode(cls.__post_init__)  # type: ignore[attr-defined]
+
+    @in_default_mode
     def __repr__(self) -> str:
         given = (field.name for field in fields(self) if field.init)  # type: ignore[arg-type]
         arguments = ", ".join(f"{name}={literal(getattr(self, name))}" for name in given)
@@ -37,6 +45,7 @@ def real(argument: str, value: Any, *, infinite: bool = False) -> float:
     raise ValueError(f"{argument} must be {'a number' if infinite else 'finite'}, got {number}.")
 
 
+@in_default_mode
 def _as_float(argument: str, value: Any) -> float:
     scalar = hasattr(value, "__float__") and getattr(value, "ndim", 0) == 0
     if not scalar or isinstance(value, (bool, np.bool_, complex, np.complexfloating, str, bytes)):

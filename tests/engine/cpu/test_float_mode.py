@@ -8,6 +8,7 @@ import fillox as fx
 from fillox.engine.cpu import float_mode
 from tests.support.processes import run_python
 
+TINY = np.float32(1e-39)
 SUBNORMAL = [
     (lambda: fx.Normal(std=1e-39), "float32"),
     (lambda: fx.Normal(std=1e-39), "bfloat16"),
@@ -16,6 +17,9 @@ SUBNORMAL = [
     (lambda: fx.Uniform(0, 3e-310), "float64"),
     (lambda: fx.Constant(3e-310), "float64"),
     (lambda: fx.orthogonal(gain=1e-39), "float32"),
+    (lambda: fx.Normal(std=TINY), "float32"),
+    (lambda: fx.compat.paddle.uniform_random(max=TINY, min=0), "float32"),
+    (lambda: fx.xavier_normal(1e-158, fans=(1, 1)), "float64"),
 ]
 
 
@@ -27,11 +31,13 @@ def test_flush_to_zero_changes_no_byte(make_rule, dtype, shape):
         pytest.skip("this CPU cannot flush subnormals")
     try:
         flushed = fx.sample(shape, make_rule(), seed=3, dtype=dtype, threads=2)
+        spelled = repr(make_rule())
         assert not float_mode.is_default()
     finally:
         torch.set_flush_denormal(False)
     assert float_mode.is_default()
     assert flushed.tobytes() == fx.sample(shape, make_rule(), seed=3, dtype=dtype).tobytes()
+    assert spelled == repr(make_rule())
     assert np.count_nonzero(flushed) > flushed.size / 2
 
 
