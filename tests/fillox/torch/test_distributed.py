@@ -1,6 +1,8 @@
 """Real ranks, over gloo on loopback. ranks.py holds the checks."""
 
 import os
+import re
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -32,3 +34,13 @@ def test_ranks_together_hold_the_bytes_of_one_process(world, tmp_path):
             stack.callback(process.kill)
         statuses = [process.wait(timeout=900) for process in ranks]
     assert statuses == [0] * world, "\n".join(log.read_text() for log in logs)
+
+
+def test_the_torchrun_example_prints_one_digest_twice():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    options = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    command = [sys.executable, "-m", "torch.distributed.run", *options, "examples/sharded_model.py"]
+    printed = subprocess.check_output(command, cwd=ROOT, env=os.environ | LOOPBACK, timeout=900)
+    sharded, alone = re.findall(rb"[0-9a-f]{64}", printed)
+    assert sharded == alone
