@@ -2,6 +2,7 @@
 
 import math
 import operator
+import textwrap
 from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
@@ -35,6 +36,11 @@ def literal(value: object) -> str:
     if isinstance(value, str):
         return str.__repr__(value)
     return f"float('{value}')" if isinstance(value, float) and math.isinf(value) else repr(value)
+
+
+def abridged(value: object) -> str:
+    """A `repr` for people. That of a rule can hold thousands of numbers."""
+    return textwrap.shorten(repr(value), 200, placeholder=" ...")
 
 
 def real(argument: str, value: Any, *, infinite: bool = False) -> float:

@@ -11,6 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
+from fillox.engine.checks import abridged
+
 DType: TypeAlias = np.dtype[Any]
 Array: TypeAlias = npt.NDArray[Any]
 
@@ -123,15 +125,15 @@ def float_format(dtype: DType, rule: object) -> FloatFormat:
     """The format of `dtype`, for a rule that gives only floats."""
     if dtype not in FLOATS:
         raise TypeError(
-            f"{rule!r} gives floats, so dtype must be float64, float32, float16 or bfloat16, "
-            f"got {dtype}. For integers use Integers, Bernoulli or Bits."
+            f"{abridged(rule)} gives floats, so dtype must be float64, float32, float16 or "
+            f"bfloat16, got {dtype}. For integers use Integers, Bernoulli or Bits."
         )
     return FLOATS[dtype]
 
 
 def overflow_error(dtype: DType, rule: object) -> ValueError:
     return ValueError(
-        f"{rule!r} could overflow {dtype}, whose largest value is "
+        f"{abridged(rule)} could overflow {dtype}, whose largest value is "
         f"{float(FLOATS[dtype].largest):.6g}. Use smaller parameters or a wider dtype."
     )
 

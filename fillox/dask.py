@@ -64,7 +64,10 @@ def sample(
     try:
         chunks = normalize_chunks(chunks, tensor.shape, limit, tensor.dtype)  # type: ignore[no-untyped-call]
     except ZeroDivisionError:
-        raise ValueError(f"chunks must be 1 or more, or -1 for all, got {chunks!r}.") from None
+        if 0 not in tensor.shape:
+            raise ValueError(f"chunks must be 1 or more, or -1 for all, got {chunks!r}.") from None
+        # Dask cannot size automatic chunks of some empty shapes.
+        chunks = -1
     source = _Source(tensor, as_stream(seed, name))
     token = sha256(repr((source, chunks)).encode()).hexdigest()[:32]
     array: da.Array = da.from_array(  # type: ignore[no-untyped-call]

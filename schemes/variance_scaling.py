@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from fillox.engine.checks import Value, integer, non_negative, one_of
+from fillox.engine.cpu.float_mode import in_default_mode
 from fillox.engine.distributions.base import Distribution
 from fillox.engine.distributions.constant import Constant
 from fillox.engine.distributions.normal import Normal
@@ -81,6 +82,7 @@ class VarianceScaling(Value):
         self._set(_caller=caller)
         return self
 
+    @in_default_mode
     def resolve(self, shape: Shape) -> Distribution:
         """The distribution of each element of a whole tensor of this shape."""
         shape = as_shape(shape)

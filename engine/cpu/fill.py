@@ -3,7 +3,7 @@
 import numpy as np
 
 from fillox.engine.cpu import plan
-from fillox.engine.cpu.kernels import block_kernel, column_kernel, run_kernel
+from fillox.engine.cpu.kernels import block_kernel, crosswise_kernel, run_kernel
 from fillox.engine.cpu.memory import CACHE_LINE
 from fillox.engine.cpu.parallel import WORTH_A_THREAD, count_workers, spread
 from fillox.engine.cpu.walkers import walker
@@ -14,7 +14,7 @@ from fillox.engine.program import Program
 from fillox.engine.stream import Stream
 
 _LARGER_THAN_CACHES = 64 << 20
-_KERNELS = {plan.Route.CROSSWISE: column_kernel, plan.Route.LISTED: block_kernel}
+_KERNELS = {plan.Route.CROSSWISE: crosswise_kernel, plan.Route.LISTED: block_kernel}
 
 
 def _arguments(program: Program, stream: Stream) -> bytes:

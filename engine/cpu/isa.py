@@ -25,7 +25,7 @@ class InstructionSet:
     sorts_halves: bool = False
     """Whether `wide_multiply` instead leaves all the high halves in $0 and the low ones in $1.
 
-    The high halves come out with the middle two of every four lanes swapped.
+    Sorted here or later, the high halves have the middle two of every four lanes swapped.
     """
     shift_out: str = ""
     """Assembly for $0 = $1 << $2 that gives 0 for a shift of 32, which LLVM leaves undefined."""

@@ -78,16 +78,16 @@ def run_kernel(formula: Formula, rounds: int) -> Native:
 
 
 @cache
-def column_kernel(formula: Formula, rounds: int) -> Native:
-    """kernel(to, position, count, arguments, streaming, ahead, step, stride) writes four columns.
+def crosswise_kernel(formula: Formula, rounds: int) -> Native:
+    """kernel(to, position, count, arguments, streaming, ahead, step, stride) writes four rows.
 
-    Row i is the block at position + i * step, both multiples of 4. Its element j goes to
-    to + i * itemsize + j * stride.
+    Block i starts at position + i * step, both multiples of 4. Its element j goes in row j, at
+    to + j * stride + i * itemsize.
     """
     isa, itemsize = tile.fitted(instruction_set(), formula), formula.itemsize
     lanes = isa.lanes * isa.registers
-    column_size = lanes * itemsize
-    spare_tile = stack_space(4 * column_size)
+    quarter = lanes * itemsize
+    spare_tile = stack_space(4 * quarter)
 
     @emitted()
     def write_tile(
@@ -111,10 +111,10 @@ def column_kernel(formula: Formula, rounds: int) -> Native:
             U32,
             choose=lambda places: ir.VectorType(U32, lanes)(places),
             block=lambda places: (high_word, places * apart + low_word),
-            arrange=tile.in_columns,
+            arrange=tile.in_quarters,
         )
         starts = [builder.add(to, builder.mul(stride, U64(j))) for j in range(4)]
-        pieces = list(zip(target.split(data, column_size // 4), starts, strict=True))
+        pieces = list(zip(target.split(data, quarter // 4), starts, strict=True))
         tile.store_either_way(target, pieces, streaming, ahead)
 
     def kernel(
@@ -132,26 +132,26 @@ def column_kernel(formula: Formula, rounds: int) -> Native:
         while count:
             # As in a run, stop where the counter's second word changes.
             high = position >> 34
-            size = min(count, -((position - ((high + 1) << 34)) // step))
+            before_carry = (((high + 1) << 34) - position + step - 1) // step
+            size = min(count, before_carry)
             head = -to % CACHE_LINE // itemsize if align else 0
             tiles = size // lanes if head == 0 else 0
-            destination, pitch, bypass = (
-                (to, stride, 1 * align) if tiles else (spare, column_size, 0)
-            )
+            destination, pitch = (to, stride) if tiles else (spare, quarter)
+            bypass = streaming if align and tiles else 0
             for i in range(max(tiles, 1)):
-                where, block = destination + i * column_size, (position + i * lanes * step) >> 2
+                where, block = destination + i * quarter, (position + i * lanes * step) >> 2
                 write_tile(where, pitch, high, block, step >> 2, arguments, bypass, ahead)
             if tiles:
                 size = tiles * lanes
             else:
                 size = min(size, min(lanes, head if head else lanes))
                 for j in range(4):
-                    copy(to + j * stride, spare + j * column_size, size * itemsize)
+                    copy(to + j * stride, spare + j * quarter, size * itemsize)
             to += size * itemsize
             position += size * step
             count -= size
 
-    return native(kernel, f"columns_{formula.name}_{rounds}")
+    return native(kernel, f"crosswise_{formula.name}_{rounds}")
 
 
 @cache

@@ -14,6 +14,8 @@ SIDE = 8
 
 Side = tuple[int, int, int]
 """The brick's rows or its columns: how many, the address of their offsets, and their pitch."""
+Span = tuple[int, int]
+"""A start and a stop along one side."""
 
 
 def _square_copier(itemsize: int) -> Callable[[int, int, int, int], None]:
@@ -42,7 +44,7 @@ def _square_copier(itemsize: int) -> Callable[[int, int, int, int], None]:
 
 
 @helper
-def _next_run(offsets: Any, start: int, end: int, itemsize: int) -> tuple[int, int]:
+def _next_run(offsets: Any, start: int, end: int, itemsize: int) -> Span:
     """The next items that lie side by side, a whole number of squares long. Or (end, end)."""
     for stop in range(start + 1, end + 1):
         if stop == end or offsets[stop] != offsets[stop - 1] + itemsize:
@@ -56,27 +58,47 @@ def scatterer(itemsize: int) -> Callable[[int, int, Side, Side], None]:
     """scatter(to, source, outer, inner), where memory runs along `inner`."""
     copy_square = _square_copier(itemsize)
 
+    def one_by_one(
+        to: int, source: int, outer: Side, inner: Side, lines: Span, items: Span
+    ) -> None:
+        starts, offsets = int64s_at(outer[1]), int64s_at(inner[1])
+        for line in range(*lines):
+            begin, at = to + starts[line], source + line * outer[2]
+            for i in range(*items):
+                copy(begin + offsets[i], at + i * inner[2], itemsize)
+
+    def in_squares(to: int, source: int, outer: Side, inner: Side, lines: Span, run: Span) -> None:
+        (count, line_table, _), (_, item_table, pitch), (start, stop) = outer, inner, run
+        starts, begin = int64s_at(line_table), to + int64s_at(item_table)[start]
+        for first in range(lines[0], lines[1], SIDE):
+            corner, ahead = (
+                source + start * pitch + first * itemsize,
+                min(first + SIDE, count - SIDE),
+            )
+            for along in range(0, (stop - start) * itemsize, SIDE * itemsize):
+                # Lines are short and far apart, which the hardware does not foresee.
+                if along % CACHE_LINE == 0:
+                    for line in range(SIDE):
+                        prefetch(begin + along + starts[ahead + line])
+                copy_square(begin + along, line_table + 8 * first, corner, pitch)
+                corner += SIDE * pitch
+
     def scatter(to: int, source: int, outer: Side, inner: Side) -> None:
-        (lines, line_table, line_pitch), (length, item_table, item_pitch) = outer, inner
-        starts, offsets = int64s_at(line_table), int64s_at(item_table)
-        banded, done = lines - lines % SIDE if line_pitch == itemsize else 0, 0
+        (lines, _, line_pitch), (length, item_table, _) = outer, inner
+        if line_pitch != itemsize or lines < SIDE:
+            copy_items(to, source, outer, inner, (0, lines), (0, length))
+            return
+        banded, done = lines - lines % SIDE, 0
         while done < length:
-            start, stop = _next_run(offsets, done if banded else length, length, itemsize)
-            for first in range(0, banded if start < stop else 0, SIDE):
-                begin, corner = to + offsets[start], source + start * item_pitch + first * itemsize
-                band, ahead = line_table + 8 * first, min(first + SIDE, lines - SIDE)
-                for along in range(0, (stop - start) * itemsize, SIDE * itemsize):
-                    # Lines are short and far apart, which the hardware does not foresee.
-                    if along % CACHE_LINE == 0:
-                        for line in range(SIDE):
-                            prefetch(begin + along + starts[ahead + line])
-                    copy_square(begin + along, band, corner, item_pitch)
-                    corner += SIDE * item_pitch
-            for line in range(0 if done < start else banded, lines):
-                begin, at = to + starts[line], source + line * line_pitch
-                for i in range(done, start if line < banded else stop):
-                    copy(begin + offsets[i], at + i * item_pitch, itemsize)
+            start, stop = _next_run(int64s_at(item_table), done, length, itemsize)
+            if done < start:
+                copy_items(to, source, outer, inner, (0, banded), (done, start))
+            if start < stop:
+                copy_squares(to, source, outer, inner, (0, banded), (start, stop))
+            copy_items(to, source, outer, inner, (banded, lines), (done, stop))
             done = stop
 
-    scatter.__qualname__ = f"scatter_{itemsize}"
+    for function in one_by_one, in_squares, scatter:
+        function.__qualname__ = f"{function.__name__}_{itemsize}"
+    copy_items, copy_squares = helper(one_by_one), helper(in_squares)
     return helper(scatter)

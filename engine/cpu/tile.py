@@ -63,7 +63,7 @@ def in_blocks(target: VectorTarget, formula: Formula, values: list[Lanes]) -> Ar
     return target.interleave(pack(formula, values, target.to_float16))
 
 
-def in_columns(target: VectorTarget, formula: Formula, values: list[Lanes]) -> Arranged:
+def in_quarters(target: VectorTarget, formula: Formula, values: list[Lanes]) -> Arranged:
     """The first element of every block, then the second, and so on. That needs no shuffle."""
     item, order = ir.IntType(8 * formula.itemsize), values[0].order or tuple(range(target.lanes))
     stored = stored_bits(formula, values, target.to_float16)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fillox.engine.checks import integer, one_of, real
+from fillox.engine.checks import abridged, integer, one_of, real
 from fillox.engine.distributions.axes import partition
 from fillox.engine.distributions.base import Distribution, Writer
 from fillox.engine.distributions.slabs import SLAB, flat_index, slabs, store
@@ -27,21 +27,25 @@ _COSINE_SUMS = {
     "hamming": (0.54, -0.46),
     "blackman": (0.42, -0.5, 0.08),
 }
-_LARGEST_TAP = 1e150
-"""So that a window's squares can be summed."""
+_LEAST_PEAK, _GREATEST_PEAK = 1e-140, 1e140
+"""So that the sum of a window's squares is accurate and finite."""
 
 
 def _as_window(window: Any) -> Window:
     if window is None or (isinstance(window, str) and window in _COSINE_SUMS):
         return window
-    if isinstance(window, str | bytes | set | dict) or not np.iterable(window):
+    is_flat = isinstance(window, list | tuple | range) or getattr(window, "ndim", None) == 1
+    if not is_flat or any(isinstance(tap, str) for tap in window):
         raise ValueError(
-            f"window must be None, one of {', '.join(map(repr, _COSINE_SUMS))}, or the window's "
-            f"values, as from scipy.signal.get_window, got {window!r}."
+            f"window must be None, one of {', '.join(map(repr, _COSINE_SUMS))}, or a 1-D array of "
+            f"its values, as from scipy.signal.get_window, got {abridged(window)}."
         )
     taps = tuple(real("each value in window", tap) for tap in window)
-    if any(abs(tap) > _LARGEST_TAP for tap in taps):
-        raise ValueError(f"each value in window must be within {_LARGEST_TAP} of 0. Scale it down.")
+    if not _LEAST_PEAK <= max(map(abs, taps), default=0.0) <= _GREATEST_PEAK:
+        raise ValueError(
+            f"window's largest magnitude must be from {_LEAST_PEAK} to {_GREATEST_PEAK}, "
+            f"got {abridged(taps)}. Scale it."
+        )
     return taps
 
 

@@ -41,4 +41,9 @@ class SafetensorsFile:
 
             pour(((entry, sinks(entry.key)) for entry in self.entries), self.root, threads, meter)
         for key, digest in hashes.items():
-            self.steps[key]["sha256"] = digest.hexdigest()
+            self.note_digest(key, digest.hexdigest())
+
+    def note_digest(self, key: str, digest: str) -> None:
+        """Keep it if the recipe has no rule for that tensor."""
+        if "sha256" in self.steps[key]:
+            self.steps[key]["sha256"] = digest

@@ -25,24 +25,25 @@ def write_tensor(
     progress: Progress | None = None,
 ) -> str:
     """Returns the SHA-256 of the tensor's bytes in C order, which is the same in both formats."""
-    header = _header(path, entry, root)
+    recipe = SafetensorsFile([entry], root) if path.suffix.lower() == ".safetensors" else None
+    header = recipe.header() if recipe else _npy_header(path, entry)
     require_replaceable([path], force)
     # A link may well point to a larger disk. Write there.
     target, digest = Path(os.path.realpath(path)), hashlib.sha256()
     with staging(target.parent, len(header) + entry.nbytes, path) as stage:
         with body_of(stage / target.name, len(header), entry.nbytes) as append:
             pour([(entry, [append, digest.update])], root, threads, Meter(entry.nbytes, progress))
+        if recipe:
+            recipe.note_digest(entry.key, digest.hexdigest())
+            header = recipe.header()
         finish(stage / target.name, header)
         require_replaceable([target], force)
         publish(stage, target.parent, [target.name], [])
     return digest.hexdigest()
 
 
-def _header(path: Path, entry: Drawn, root: Stream) -> bytes:
-    suffix = path.suffix.lower()
-    if suffix == ".safetensors":
-        return SafetensorsFile([entry], root).header()
-    if suffix != ".npy":
+def _npy_header(path: Path, entry: Drawn) -> bytes:
+    if path.suffix.lower() != ".npy":
         raise ValueError(f"the output's name must end in .npy or .safetensors, got {path}.")
     if entry.dtype.name == "bfloat16":
         raise ValueError(

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from fillox.engine.checks import Value, real
+from fillox.engine.cpu.float_mode import in_default_mode
 from fillox.engine.distributions.base import Distribution
 from fillox.engine.distributions.constant import Constant
 from fillox.engine.distributions.uniform import Uniform
@@ -17,6 +18,7 @@ class FrameworkRule(Value, ABC):
     def __repr__(self) -> str:
         return f"compat.{type(self).__module__.rpartition('.')[2]}.{super().__repr__()}"
 
+    @in_default_mode
     def resolve(self, shape: Shape) -> Distribution:
         """The distribution of each element of a whole tensor of this shape."""
         shape = as_shape(shape)

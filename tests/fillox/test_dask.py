@@ -39,6 +39,11 @@ def test_fans_come_from_the_whole_under_every_form_of_chunks(chunks):
     assert_same(lazy.compute(), fx.sample((30, 20), RULE, seed=2, dtype="bfloat16"))
 
 
+@pytest.mark.parametrize(("shape", "chunks"), [((0, 10**8), "auto"), ((0, 2, 64), (-1, "auto", 1))])
+def test_an_empty_shape_takes_automatic_chunks(shape, chunks):
+    assert fillox.dask.sample(shape, RULE, seed=0, chunks=chunks).compute().shape == shape
+
+
 def test_lists_and_masks_index_as_in_numpy():
     lazy, whole = (
         fillox.dask.sample((9, 8), RULE, seed=2, chunks=4),

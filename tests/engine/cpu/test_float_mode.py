@@ -1,10 +1,14 @@
 """A thread that flushes subnormals to zero gets the same bytes, and keeps its mode."""
 
+import platform
+import sys
+
 import numpy as np
 import pytest
 import torch
 
 import fillox as fx
+from fillox._check.table import pinned
 from fillox.engine.cpu import float_mode
 from tests.support.processes import run_python
 
@@ -31,14 +35,28 @@ def test_flush_to_zero_changes_no_byte(make_rule, dtype, shape):
         pytest.skip("this CPU cannot flush subnormals")
     try:
         flushed = fx.sample(shape, make_rule(), seed=3, dtype=dtype, threads=2)
-        spelled = repr(make_rule())
+        spelled = repr(make_rule().resolve(shape))
         assert not float_mode.is_default()
     finally:
         torch.set_flush_denormal(False)
     assert float_mode.is_default()
     assert flushed.tobytes() == fx.sample(shape, make_rule(), seed=3, dtype=dtype).tobytes()
-    assert spelled == repr(make_rule())
+    assert spelled == repr(make_rule().resolve(shape))
     assert np.count_nonzero(flushed) > flushed.size / 2
+
+
+@pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="FE_UPWARD")
+def test_the_rounding_mode_at_import_changes_no_byte():
+    script = """
+        import ctypes, numba
+        libm = ctypes.CDLL("libm.so.6")
+        assert libm.fesetround(0x800) == 0
+        import fillox
+        libm.fesetround(0)
+        from fillox._check.cases import cases
+        print(next(case for case in cases() if case.name == "stft-float64-10").digest())
+    """
+    assert run_python(script) == pinned()["stft-float64-10"]
 
 
 def test_pool_threads_that_flush_change_no_byte():

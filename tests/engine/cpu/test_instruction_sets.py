@@ -110,6 +110,6 @@ def test_the_other_vector_width_gives_the_same_bytes(rule, dtype, monkeypatch, t
     assert out.tobytes() == expected.tobytes()
 
     columns = np.zeros((4, 192), dtype)
-    kernel = kernels.column_kernel.__wrapped__(checked.formula, 10)
+    kernel = kernels.crosswise_kernel.__wrapped__(checked.formula, 10)
     kernel.call(columns.ctypes.data, 0, 192, arguments, 1, 0, 20, columns.strides[0])
     assert columns.T.tobytes() == expected.reshape(-1, 20)[:192, :4].tobytes()

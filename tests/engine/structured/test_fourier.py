@@ -65,9 +65,12 @@ def test_a_convolution_with_it_is_torchs_stft():
     [
         ({"side": "both"}, (5, 1, 8), "f4", "^side must be one of 'real', 'imag'"),
         ({"window": "kaiser"}, (5, 1, 8), "f4", "'hann'.* scipy.signal.get_window"),
-        ({"window": ("kaiser", 4)}, (5, 1, 2), "f4", "value in window must be a real number"),
+        ({"window": ("kaiser", 4)}, (5, 1, 2), "f4", "scipy.signal.get_window"),
+        ({"window": bytearray(b"hann")}, (5, 1, 4), "f4", "1-D array"),
+        ({"window": np.ones((2, 2))}, (5, 1, 2), "f4", "1-D array"),
+        ({"window": [1e-160] * 2}, (5, 1, 2), "f8", "largest magnitude must be from"),
         ({"window": [1, np.nan]}, (5, 1, 2), "f4", "value in window must be finite"),
-        ({"window": [1, 1e200]}, (5, 1, 2), "f8", "value in window must be within"),
+        ({"window": [1, 1e200]}, (5, 1, 2), "f8", "largest magnitude must be from"),
         ({"window": [1, 2]}, (5, 1, 8), "f4", "window has 2 values, but the frame has 8"),
         ({"window": [1, 1e6], "scaling": None}, (5, 1, 2), "f2", "overflow"),
         ({"scaling": "l2"}, (5, 1, 8), "f4", "^scaling.* 'density', 'spectrum'"),
@@ -86,3 +89,9 @@ def test_bad_input_is_named_and_nothing_is_written(arguments, shape, dtype, mess
     with pytest.raises((TypeError, ValueError), match=message):
         fx.fill(out, fx.stft(**arguments), seed=0)
     assert not out.any()
+
+
+@pytest.mark.parametrize(("shape", "dtype"), [((400, 1, 257), "f4"), ((257, 1, 400), "i4")])
+def test_an_error_does_not_print_the_whole_window(shape, dtype):
+    with pytest.raises((TypeError, ValueError), match=r"^.{,600}$"):
+        fx.sample(shape, fx.stft(window=np.hanning(400)), seed=0, dtype=dtype)

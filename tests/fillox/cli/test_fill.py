@@ -35,6 +35,12 @@ def test_any_shape_is_right_across_pieces(tmp_path, monkeypatch, shape, suffix):
     np.testing.assert_array_equal(found, fx.sample(shape, fx.Normal(), seed=1), strict=True)
 
 
+def test_a_rule_too_long_for_a_recipe_verifies_by_its_digest(tmp_path):
+    out, rule = tmp_path / "w.safetensors", f"stft(window=[{'1,' * 300}])"
+    succeed("fill", out, "--shape", "33,1,300", "--rule", rule, "--seed", 0)
+    assert "digest" in succeed("verify", out)
+
+
 def test_bfloat16_goes_to_safetensors_under_its_name_and_verifies(tmp_path):
     out = tmp_path / "w.safetensors"
     succeed("fill", out, *SMALL, "--dtype", "BF16", "--name", "é.weight")
