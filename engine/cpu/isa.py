@@ -17,6 +17,8 @@ class InstructionSet:
 
     Four hide the latency of the multiplies and the square root, which is worth some spills.
     """
+    float64_registers: int = 1
+    """The same for float64, which runs two planes in step and so needs fewer."""
     wide_multiply: str = ""
     """Assembly for the 64-bit products $2 * $3, if LLVM's own is slow.
 
@@ -39,13 +41,16 @@ class InstructionSet:
 
 
 PORTABLE = InstructionSet("portable")
-NEON = InstructionSet("neon", registers=4, converts_to_half=True, float_control="fpcr")
+NEON = InstructionSet(
+    "neon", registers=4, float64_registers=2, converts_to_half=True, float_control="fpcr"
+)
 SSE2 = InstructionSet("sse2", streams=True, float_control="mxcsr")
 AVX2 = replace(
     SSE2,
     name="avx2",
     lanes=8,
     registers=4,
+    float64_registers=2,
     # Left to itself LLVM spends more shuffles, and twice the registers on the multipliers.
     wide_multiply="""
         vpsrlq $$32, $2, $0
@@ -62,6 +67,8 @@ AVX512 = replace(
     AVX2,
     name="avx512",
     lanes=16,
+    # Two are as fast in the cache, but slower when their sixteen lines are streamed at once.
+    float64_registers=1,
     # One shuffle gathers the low halves here, where Intel's vpmulld takes two operations.
     wide_multiply="""
         vmovshdup $2, $1

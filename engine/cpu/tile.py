@@ -41,8 +41,8 @@ def _paired_planes(formula: Formula) -> int:
 
 
 def fitted(isa: InstructionSet, formula: Formula) -> InstructionSet:
-    """float64 runs two planes in step, so half as many registers of blocks hide the latency."""
-    return replace(isa, registers=max(1, isa.registers // 2)) if _paired_planes(formula) else isa
+    """The instruction set, with as many registers in flight as suit this formula."""
+    return replace(isa, registers=isa.float64_registers) if _paired_planes(formula) else isa
 
 
 def _load_arguments(target: VectorTarget, address: ir.Value, count: int) -> list[Lanes]:

@@ -84,7 +84,7 @@ def _memset(case: Case, out: Array, threads: int) -> dict[str, Run]:
     def clear(byte: int, share: Array) -> None:
         ctypes.memset(share.ctypes.data, byte, share.nbytes)
 
-    return {"memset, the limit": on_threads(clear, [0] * threads, out)}
+    return {"memset": on_threads(clear, [0] * threads, out)}
 
 
 _PEERS = {"numpy": _numpy, "torch": _torch, "jax": _jax, "mkl": mkl.runs}

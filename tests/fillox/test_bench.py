@@ -29,7 +29,7 @@ def test_each_contender_fills_the_whole_buffer_with_the_cases_distribution(label
     runs = contenders(case, out, threads=2)
     assert {"fillox", "torch"} <= set(runs)
     # JAX has a buffer of its own.
-    for name in set(runs) - {"JAX", "memset, the limit"}:
+    for name in set(runs) - {"JAX", "memset"}:
         out[:] = 0
         runs[name]()
         assert out.mean() == pytest.approx(law.mean(), abs=0.02 * law.std()), name
@@ -43,7 +43,7 @@ def test_a_speedup_is_the_median_of_each_turns_ratio():
 def test_bench_prints_a_row_for_each_library():
     result = CliRunner().invoke(main, ["bench", "--size", "1MiB", "--turns", "1"])
     assert result.exit_code == 0, result.output
-    for name in "fillox", "NumPy", "torch", "JAX", "memset, the limit":
+    for name in "fillox", "NumPy", "torch", "JAX", "memset":
         assert len(re.findall(rf"^ +{name} +\d+\.\d+ +\d+\.\d+x", result.output, re.M)) == 2
 
 
