@@ -1,12 +1,12 @@
 """The serial kernels: one for each formula and number of rounds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from llvmlite import ir
 
 from fillox.engine.cpu import tile
-from fillox.engine.cpu.isa import instruction_set
+from fillox.engine.cpu.isa import InstructionSet, instruction_set
 from fillox.engine.cpu.jit import Native, emitted, native
 from fillox.engine.cpu.memory import CACHE_LINE, copy, pointer, stack_space
 from fillox.engine.lanes import U32, U64, Lanes
@@ -19,36 +19,50 @@ _LONG_RUN = 4096
 """From this many elements, aligning the stores is worth one more tile."""
 
 
-@cache
-def run_kernel(formula: Formula, rounds: int) -> Native:
-    """kernel(to, position, count, arguments, streaming, ahead) writes consecutive elements."""
-    isa, itemsize = tile.fitted(instruction_set(), formula), formula.itemsize
-    lanes = isa.lanes * isa.registers
-    elements = 4 * lanes
-    spare_tile = stack_space(elements * itemsize)
+def _tile_writer(
+    isa: InstructionSet, formula: Formula, rounds: int, arrange: tile.Arrange
+) -> Callable[..., None]:
+    """Writes the blocks `step` apart from (high, low), as four quarters `stride` bytes apart."""
 
     @emitted()
     def write_tile(
         builder: ir.IRBuilder,
         to: ir.Value,
+        stride: ir.Value,
         high: ir.Value,
         low: ir.Value,
+        step: ir.Value,
         arguments: ir.Value,
         streaming: ir.Value,
         ahead: ir.Value,
     ) -> None:
         target = tile.TileTarget(builder, isa)
-        high_word, low_word = (target.scalar(x).resize(U32) for x in (high, low))
+        high_word, low_word, apart = (target.scalar(x).resize(U32) for x in (high, low, step))
         data = tile.compute(
             target,
             formula,
             rounds,
             arguments,
             U32,
-            choose=lambda places: ir.VectorType(U32, lanes)(places),
-            block=lambda places: (high_word, places + low_word),
+            choose=lambda places: ir.VectorType(U32, target.lanes)(places),
+            block=lambda places: (high_word, places * apart + low_word),
+            arrange=arrange,
         )
-        tile.store_either_way(target, [(data, to)], streaming, ahead)
+        starts = [builder.add(to, builder.mul(stride, U64(j))) for j in range(4)]
+        pieces = list(zip(target.split(data, data.type.count // 4), starts, strict=True))
+        tile.store_either_way(target, pieces, streaming, ahead)
+
+    return write_tile
+
+
+@cache
+def run_kernel(formula: Formula, rounds: int) -> Native:
+    """kernel(to, position, count, arguments, streaming, ahead) writes consecutive elements."""
+    isa, itemsize = tile.fitted(instruction_set(), formula), formula.itemsize
+    lanes = isa.lanes * isa.registers
+    elements, quarter = 4 * lanes, lanes * itemsize
+    spare_tile = stack_space(elements * itemsize)
+    write_tile = _tile_writer(isa, formula, rounds, tile.in_blocks)
 
     def kernel(
         to: int, position: int, count: int, arguments: int, streaming: int, ahead: int
@@ -64,8 +78,8 @@ def run_kernel(formula: Formula, rounds: int) -> Native:
             tiles = size // elements if skip == 0 and head == 0 else 0
             destination, bypass = (to, streaming * align) if tiles else (spare, 0)
             for i in range(max(tiles, 1)):
-                where = destination + i * elements * itemsize
-                write_tile(where, high, (position >> 2) + i * lanes, arguments, bypass, ahead)
+                where, block = destination + i * elements * itemsize, (position >> 2) + i * lanes
+                write_tile(where, quarter, high, block, 1, arguments, bypass, ahead)
             if tiles:
                 size = tiles * elements
             else:
@@ -88,34 +102,7 @@ def crosswise_kernel(formula: Formula, rounds: int) -> Native:
     lanes = isa.lanes * isa.registers
     quarter = lanes * itemsize
     spare_tile = stack_space(4 * quarter)
-
-    @emitted()
-    def write_tile(
-        builder: ir.IRBuilder,
-        to: ir.Value,
-        stride: ir.Value,
-        high: ir.Value,
-        low: ir.Value,
-        step: ir.Value,
-        arguments: ir.Value,
-        streaming: ir.Value,
-        ahead: ir.Value,
-    ) -> None:
-        target = tile.TileTarget(builder, isa)
-        high_word, low_word, apart = (target.scalar(x).resize(U32) for x in (high, low, step))
-        data = tile.compute(
-            target,
-            formula,
-            rounds,
-            arguments,
-            U32,
-            choose=lambda places: ir.VectorType(U32, lanes)(places),
-            block=lambda places: (high_word, places * apart + low_word),
-            arrange=tile.in_quarters,
-        )
-        starts = [builder.add(to, builder.mul(stride, U64(j))) for j in range(4)]
-        pieces = list(zip(target.split(data, quarter // 4), starts, strict=True))
-        tile.store_either_way(target, pieces, streaming, ahead)
+    write_tile = _tile_writer(isa, formula, rounds, tile.in_quarters)
 
     def kernel(
         to: int,

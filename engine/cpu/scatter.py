@@ -67,14 +67,12 @@ def scatterer(itemsize: int) -> Callable[[int, int, Side, Side], None]:
             for i in range(*items):
                 copy(begin + offsets[i], at + i * inner[2], itemsize)
 
-    def in_squares(to: int, source: int, outer: Side, inner: Side, lines: Span, run: Span) -> None:
+    def in_squares(to: int, source: int, outer: Side, inner: Side, run: Span) -> None:
         (count, line_table, _), (_, item_table, pitch), (start, stop) = outer, inner, run
         starts, begin = int64s_at(line_table), to + int64s_at(item_table)[start]
-        for first in range(lines[0], lines[1], SIDE):
-            corner, ahead = (
-                source + start * pitch + first * itemsize,
-                min(first + SIDE, count - SIDE),
-            )
+        for first in range(0, count - count % SIDE, SIDE):
+            corner = source + start * pitch + first * itemsize
+            ahead = min(first + SIDE, count - SIDE)
             for along in range(0, (stop - start) * itemsize, SIDE * itemsize):
                 # Lines are short and far apart, which the hardware does not foresee.
                 if along % CACHE_LINE == 0:
@@ -94,7 +92,7 @@ def scatterer(itemsize: int) -> Callable[[int, int, Side, Side], None]:
             if done < start:
                 copy_items(to, source, outer, inner, (0, banded), (done, start))
             if start < stop:
-                copy_squares(to, source, outer, inner, (0, banded), (start, stop))
+                copy_squares(to, source, outer, inner, (start, stop))
             copy_items(to, source, outer, inner, (banded, lines), (done, stop))
             done = stop
 

@@ -56,6 +56,7 @@ def _load_arguments(target: VectorTarget, address: ir.Value, count: int) -> list
 
 Arranged = tuple[ir.Value, tuple[int, ...]]
 """A tile's bytes as a vector of uint32, and the order in which its lanes lie there."""
+Arrange = Callable[[VectorTarget, Formula, list[Lanes]], Arranged]
 
 
 def in_blocks(target: VectorTarget, formula: Formula, values: list[Lanes]) -> Arranged:
@@ -79,7 +80,7 @@ def compute(
     kind: ir.Type,
     choose: Callable[[Sequence[int]], ir.Value],
     block: Callable[[Lanes], tuple[Lanes, Lanes]],
-    arrange: Callable[[VectorTarget, Formula, list[Lanes]], Arranged] = in_blocks,
+    arrange: Arrange = in_blocks,
 ) -> ir.Value:
     """A tile's bytes.
 

@@ -1,4 +1,4 @@
-"""Tasks that take a kernel over the bricks of a job. One for each route in plan.py."""
+"""Tasks that take a kernel over the bricks of a job. The routes are in plan.py."""
 
 from collections.abc import Callable
 from functools import cache
@@ -47,48 +47,25 @@ def _open_brick(job: Any, brick: int, row_table: int) -> tuple[int, int, int]:
     return rows, j * width, min(width, job[plan.COLUMNS] - j * width)
 
 
-def _direct(_: int) -> Task:
+def _in_place(crosswise: int) -> Task:
     def walk(record: int, worker: int, start: int, stop: int) -> None:
         job = int64s_at(record)
-        arguments, streaming = record + 8 * job[plan.ARGUMENTS], job[plan.STREAMING]
+        kernel, arguments = job[plan.KERNEL], record + 8 * job[plan.ARGUMENTS]
+        streaming, ahead = job[plan.STREAMING], job[plan.AHEAD]
         row_table = job[plan.SCRATCH] + worker * job[plan.SCRATCH_SIZE]
-        located, itemsize = int64s_at(row_table), job[job[plan.COLUMN_AXES] + plan.STRIDE]
-        for brick in range(start, stop):
-            rows, first, columns = _open_brick(job, brick, row_table)
-            for row in range(rows):
-                to = job[plan.ADDRESS] + located[rows + row] + first * itemsize
-                position = job[plan.POSITION] + located[row] + first
-                call(job[plan.KERNEL], to, position, columns, arguments, streaming, job[plan.AHEAD])
-        if streaming:
-            fence()
-
-    return walk
-
-
-def _crosswise(_: int) -> Task:
-    def walk(record: int, worker: int, start: int, stop: int) -> None:
-        job = int64s_at(record)
-        arguments, streaming = record + 8 * job[plan.ARGUMENTS], job[plan.STREAMING]
-        row_table = job[plan.SCRATCH] + worker * job[plan.SCRATCH_SIZE]
-        along, blocks = job[plan.COLUMN_AXES], job[plan.COLUMN_AXES] - plan.RECORD_SIZE
+        located, along = int64s_at(row_table), job[plan.COLUMN_AXES]
         itemsize, step = job[along + plan.STRIDE], job[along + plan.STEP]
-        located, stride = int64s_at(row_table), job[blocks + plan.STRIDE] // 4
         for brick in range(start, stop):
             rows, first, columns = _open_brick(job, brick, row_table)
             for row in range(rows):
                 to = job[plan.ADDRESS] + located[rows + row] + first * itemsize
                 position = job[plan.POSITION] + located[row] + first * step
-                call(
-                    job[plan.KERNEL],
-                    to,
-                    position,
-                    columns,
-                    arguments,
-                    streaming,
-                    job[plan.AHEAD],
-                    step,
-                    stride,
-                )
+                if crosswise:
+                    # The last row axis counts blocks of four rows.
+                    stride = job[along - plan.RECORD_SIZE + plan.STRIDE] // 4
+                    call(kernel, to, position, columns, arguments, streaming, ahead, step, stride)
+                else:
+                    call(kernel, to, position, columns, arguments, streaming, ahead)
         if streaming:
             fence()
 
@@ -156,13 +133,11 @@ def _listed(itemsize: int) -> Task:
 
 
 @cache
-def _compiled(build: Callable[[int], Task], itemsize: int) -> Native:
-    return native(build(itemsize), f"walk{build.__name__}_{itemsize}")
+def _compiled(build: Callable[[int], Task], variant: int) -> Native:
+    return native(build(variant), f"walk{build.__name__}_{variant}")
 
 
 def walker(route: plan.Route, itemsize: int) -> Native:
-    if route is plan.Route.DIRECT:
-        return _compiled(_direct, 0)
-    if route is plan.Route.CROSSWISE:
-        return _compiled(_crosswise, 0)
+    if route in (plan.Route.DIRECT, plan.Route.CROSSWISE):
+        return _compiled(_in_place, route is plan.Route.CROSSWISE)
     return _compiled(_staged if route is plan.Route.STAGED else _listed, itemsize)
