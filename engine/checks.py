@@ -2,7 +2,7 @@
 
 import math
 import operator
-import textwrap
+import reprlib
 from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 
 from fillox.engine.cpu.float_mode import in_default_mode
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring, _SHORT.maxother, _SHORT.maxlevel = 160, 200, 2
 
 
 class Value:
@@ -38,9 +41,9 @@ def literal(value: object) -> str:
     return f"float('{value}')" if isinstance(value, float) and math.isinf(value) else repr(value)
 
 
-def abridged(value: object) -> str:
-    """A `repr` for people. That of a rule can hold thousands of numbers."""
-    return textwrap.shorten(repr(value), 200, placeholder=" ...")
+def brief(value: object) -> str:
+    """A `repr` of bounded length. It leaves an ordinary rule whole."""
+    return _SHORT.repr(value)
 
 
 def real(argument: str, value: Any, *, infinite: bool = False) -> float:
@@ -88,6 +91,12 @@ def integer(argument: str, value: Any, *, least: int | None = None) -> int:
     if least is not None and value < least:
         raise ValueError(f"{argument} must be {least} or more, got {value}.")
     return int(value)
+
+
+def flag(argument: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{argument} must be True or False, got {value!r}.")
+    return bool(value)
 
 
 def one_of(argument: str, value: object, choices: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from fillox.engine.checks import abridged
+from fillox.engine.checks import brief
 
 DType: TypeAlias = np.dtype[Any]
 Array: TypeAlias = npt.NDArray[Any]
@@ -125,7 +125,7 @@ def float_format(dtype: DType, rule: object) -> FloatFormat:
     """The format of `dtype`, for a rule that gives only floats."""
     if dtype not in FLOATS:
         raise TypeError(
-            f"{abridged(rule)} gives floats, so dtype must be float64, float32, float16 or "
+            f"{brief(rule)} gives floats, so dtype must be float64, float32, float16 or "
             f"bfloat16, got {dtype}. For integers use Integers, Bernoulli or Bits."
         )
     return FLOATS[dtype]
@@ -133,7 +133,7 @@ def float_format(dtype: DType, rule: object) -> FloatFormat:
 
 def overflow_error(dtype: DType, rule: object) -> ValueError:
     return ValueError(
-        f"{abridged(rule)} could overflow {dtype}, whose largest value is "
+        f"{brief(rule)} could overflow {dtype}, whose largest value is "
         f"{float(FLOATS[dtype].largest):.6g}. Use smaller parameters or a wider dtype."
     )
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from fillox.engine.checks import abridged
+from fillox.engine.checks import brief
 from fillox.engine.cpu.float_mode import call_in_default_mode, in_default_mode
 from fillox.engine.distributions.base import Distribution, Elementwise, Rule, Writer
 from fillox.engine.distributions.constant import Constant
@@ -52,5 +52,5 @@ def resolve(rule: Rule, shape: Shape, dtype: DType | None = None) -> Tensor:
     except (TypeError, ValueError) as error:
         if distribution is rule:
             raise
-        raise type(error)(f"{error} The rule was {abridged(rule)}.") from None
+        raise type(error)(f"{error} The rule was {brief(rule)}.") from None
     return Tensor(distribution, shape, dtype)

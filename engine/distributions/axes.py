@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fillox.engine.checks import abridged, integer
+from fillox.engine.checks import brief, integer
 from fillox.engine.part import Shape
 
 Group: TypeAlias = tuple[int, ...]
@@ -23,14 +23,10 @@ def partition(rule: object, shape: Shape, *groups: Group) -> list[Group]:
     named = [axis for group in groups for axis in group]
     for axis in named:
         if not -rank <= axis < rank:
-            raise ValueError(
-                f"{abridged(rule)} names axis {axis}, which shape {shape} does not have."
-            )
+            raise ValueError(f"{brief(rule)} names axis {axis}, which shape {shape} does not have.")
     taken = {axis % rank for axis in named}
     if len(taken) < len(named):
-        raise ValueError(
-            f"{abridged(rule)} names an axis of shape {shape} twice. Give each one role."
-        )
+        raise ValueError(f"{brief(rule)} names an axis of shape {shape} twice. Give each one role.")
     rest = tuple(axis for axis in range(rank) if axis not in taken)
     return [*(tuple(sorted(axis % rank for axis in group)) for group in groups), rest]
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fillox.engine.checks import abridged, integer, one_of, real
+from fillox.engine.checks import brief, flag, integer, one_of, real
 from fillox.engine.distributions.axes import partition
 from fillox.engine.distributions.base import Distribution, Writer
 from fillox.engine.distributions.slabs import SLAB, flat_index, slabs, store
@@ -38,13 +38,13 @@ def _as_window(window: Any) -> Window:
     if not is_flat or any(isinstance(tap, str) for tap in window):
         raise ValueError(
             f"window must be None, one of {', '.join(map(repr, _COSINE_SUMS))}, or a 1-D array of "
-            f"its values, as from scipy.signal.get_window, got {abridged(window)}."
+            f"its values, as from scipy.signal.get_window, got {brief(window)}."
         )
     taps = tuple(real("each value in window", tap) for tap in window)
     if not _LEAST_PEAK <= max(map(abs, taps), default=0.0) <= _GREATEST_PEAK:
         raise ValueError(
             f"window's largest magnitude must be from {_LEAST_PEAK} to {_GREATEST_PEAK}, "
-            f"got {abridged(taps)}. Scale it."
+            f"got {brief(taps)}. Scale it."
         )
     return taps
 
@@ -68,9 +68,7 @@ class Fourier(Distribution):
         one_of("side", self.side, ("real", "imag"))
         if self.scaling is not None:
             one_of("scaling, unless None,", self.scaling, ("density", "spectrum"))
-        if not isinstance(self.periodic, bool | np.bool_):
-            raise TypeError(f"periodic must be True or False, got {self.periodic!r}.")
-        self._set(window=_as_window(self.window), periodic=bool(self.periodic))
+        self._set(periodic=flag("periodic", self.periodic), window=_as_window(self.window))
         self._set(time_axis=integer("time_axis", self.time_axis))
         self._set(frequency_axis=integer("frequency_axis", self.frequency_axis))
 

@@ -16,7 +16,7 @@ from fillox._files.entries import Drawn, Entry
 from fillox._files.huggingface import read_config
 from fillox._files.spec import read_spec
 from fillox._parse.values import parse_dtype, parse_seed, parse_size
-from fillox.engine.checks import abridged
+from fillox.engine.checks import brief
 from fillox.engine.dtypes import DType
 from fillox.engine.stream import Stream
 
@@ -103,7 +103,7 @@ def _print_table(entries: Sequence[Entry], shards: int) -> None:
     """Plain columns: a rich table would cut long names short, and take seconds on a large model."""
     rows = [("tensor", "shape", "dtype", "size", "rule")]
     for entry in entries:
-        rule = abridged(entry.rule) if isinstance(entry, Drawn) else "(computed by the model)"
+        rule = brief(entry.rule) if isinstance(entry, Drawn) else "(computed by the model)"
         sizes = str(list(entry.shape)), entry.dtype.name, decimal(entry.nbytes)
         rows.append((printable(entry.key), *sizes, rule))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -16,9 +16,8 @@ from fillox._files.pour import Meter, Progress
 from fillox._files.recipe import BLANK_DIGEST, Shard
 from fillox._files.safetensors import SafetensorsFile
 from fillox._files.staging import publish, require_replaceable, staging
-from fillox._parse.messages import brief
 from fillox._parse.values import parse_size
-from fillox.engine.checks import integer
+from fillox.engine.checks import brief, integer
 from fillox.engine.stream import Stream
 
 SINGLE = "model.safetensors"
@@ -30,7 +29,9 @@ def shard_name(number: int, count: int) -> str:
     return SINGLE if count == 1 else f"model-{number:05}-of-{count:05}.safetensors"
 
 
-def _split(entries: Sequence[Entry], max_shard_size: float | str) -> dict[str, list[Entry]]:
+def checked_shards(
+    entries: Sequence[Entry], root: Stream, max_shard_size: float | str
+) -> dict[str, SafetensorsFile]:
     """Each file's tensors, in order. A tensor is never cut, so a large one has a file to itself."""
     if isinstance(max_shard_size, str):
         max_shard_size = parse_size(max_shard_size, "max_shard_size")
@@ -51,14 +52,10 @@ def _split(entries: Sequence[Entry], max_shard_size: float | str) -> dict[str, l
             room = limit
         groups[-1].append(entry)
         room -= entry.nbytes
-    return {shard_name(i, len(groups)): group for i, group in enumerate(groups, 1)}
-
-
-def checked_shards(
-    entries: Sequence[Entry], root: Stream, max_shard_size: float | str
-) -> dict[str, SafetensorsFile]:
-    groups = _split(entries, max_shard_size)
-    return {name: SafetensorsFile(group, root) for name, group in groups.items()}
+    return {
+        shard_name(i, len(groups)): SafetensorsFile(group, root)
+        for i, group in enumerate(groups, 1)
+    }
 
 
 def write_checkpoint(

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fillox._parse.messages import brief, unknown
+from fillox._parse.messages import unknown
+from fillox.engine.checks import brief
 
 T = TypeVar("T")
 _KINDS = {dict: "a table", list: "a list", str: "text", int: "a whole number"}

@@ -10,7 +10,8 @@ import numpy as np
 
 from fillox._files.documents import json_table, require_keys, typed
 from fillox._files.entries import Slot
-from fillox._parse.messages import brief, unknown, within
+from fillox._parse.messages import unknown, within
+from fillox.engine.checks import brief
 from fillox.engine.dtypes import DType
 from fillox.engine.part import as_shape
 

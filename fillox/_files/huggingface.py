@@ -13,7 +13,8 @@ from fillox._files.documents import json_table, read_text, typed
 from fillox._files.entries import Entry
 from fillox._files.header import require_few_tensors
 from fillox._files.spec import MAX_SPEC_BYTES
-from fillox._parse.messages import brief, within
+from fillox._parse.messages import within
+from fillox.engine.checks import brief
 from fillox.engine.dtypes import DType
 from fillox.engine.stream import Stream
 

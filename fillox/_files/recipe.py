@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from fillox._files.documents import json_table, require_keys, typed
 from fillox._files.entries import Drawn, Entry, Slot
 from fillox._files.header import MAX_TENSORS, Header, compact, describe
-from fillox._parse.messages import brief, within
+from fillox._parse.messages import within
 from fillox._parse.rules import parse_rule
 from fillox._parse.values import parse_seed
+from fillox.engine.checks import brief
 from fillox.engine.dtypes import as_dtype
 from fillox.engine.stream import Stream
 from fillox.engine.tensor import resolve

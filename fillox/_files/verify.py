@@ -16,7 +16,7 @@ from fillox._files.entries import Drawn, Slot
 from fillox._files.header import MAX_HEADER_BYTES, read_header
 from fillox._files.pour import PIECE_BYTES, Meter, Progress, Sink, pour
 from fillox._files.recipe import Digested, Recipe, read_recipe
-from fillox._parse.messages import brief
+from fillox.engine.checks import brief
 
 
 class Mismatch(Exception):

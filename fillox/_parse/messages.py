@@ -1,18 +1,10 @@
 """Parts of error messages about text that came from outside."""
 
 import difflib
-import reprlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-_SHORT = reprlib.Repr()
-_SHORT.maxstring = _SHORT.maxother = 160
-_SHORT.maxlevel = 2
-
-
-def brief(value: object) -> str:
-    """A `repr` of bounded length."""
-    return _SHORT.repr(value)
+from fillox.engine.checks import brief
 
 
 def unknown(kind: str, word: str, choices: Collection[str]) -> ValueError:

@@ -11,7 +11,8 @@ from typing import Any
 
 import fillox
 from fillox._origin import is_ours
-from fillox._parse.messages import brief, unknown
+from fillox._parse.messages import unknown
+from fillox.engine.checks import brief
 from fillox.engine.distributions.base import Rule
 
 MAX_RULE_LENGTH = 1000

@@ -3,7 +3,8 @@
 import re
 from fractions import Fraction
 
-from fillox._parse.messages import brief, unknown
+from fillox._parse.messages import unknown
+from fillox.engine.checks import brief
 from fillox.engine.dtypes import DTYPES, DType
 from fillox.engine.part import Shape, as_shape
 from fillox.engine.stream import Stream

@@ -2,8 +2,6 @@
 
 from abc import ABC, abstractmethod
 
-import numpy as np
-
 from fillox.engine.checks import Value, real
 from fillox.engine.cpu.float_mode import in_default_mode
 from fillox.engine.distributions.base import Distribution
@@ -26,12 +24,6 @@ class FrameworkRule(Value, ABC):
 
     @abstractmethod
     def _distribution(self, shape: Shape) -> Distribution: ...
-
-
-def flag(argument: str, value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{argument} must be True or False, got {value!r}.")
-    return bool(value)
 
 
 def uniform_between(**bounds: object) -> Uniform:

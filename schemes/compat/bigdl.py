@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fillox.engine.checks import non_negative, one_of
+from fillox.engine.checks import flag, non_negative, one_of
 from fillox.engine.distributions.axes import Group, sizes
 from fillox.engine.distributions.base import Distribution
 from fillox.engine.distributions.normal import Normal
 from fillox.engine.distributions.uniform import Uniform
 from fillox.engine.part import Shape
-from fillox.schemes.compat._shared import FrameworkRule, flag, uniform_between
+from fillox.schemes.compat._shared import FrameworkRule, uniform_between
 from fillox.schemes.presets import bias_uniform
 from fillox.schemes.variance_scaling import VarianceScaling
 
