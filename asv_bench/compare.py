@@ -17,7 +17,7 @@ from fillox._bench.peers import installed
 from fillox._bench.race import race
 from fillox._bench.turns import speedup, time_in_turn
 from fillox.engine.cpu.isa import instruction_set
-from fillox.engine.cpu.pool import available_cores
+from fillox.engine.cpu.pool import default_threads
 from fillox.engine.dtypes import DTYPES
 
 BYTES = 4 * ELEMENTS
@@ -27,12 +27,12 @@ CHARTED = "float32 normal", "float32 uniform"
 def peers(turns, chart_path):
     races = {}
     for label, case in CASES.items():
-        races[label] = race(case, BYTES, available_cores(), turns)
+        races[label] = race(case, BYTES, default_threads(), turns)
         print(f"{label:24}{'billion/s':>12}{'fillox by':>12}")
         for name, (rate, lead) in races[label].items():
             print(f"  {name:22}{rate:12.3f}{lead:11.2f}x")
     if chart_path:
-        title = f"256 MiB, {available_cores()} cores, {instruction_set().name.upper()}"
+        title = f"256 MiB, {default_threads()} cores, {instruction_set().name.upper()}"
         chart.draw(chart_path, {label: races[label] for label in CHARTED}, title)
 
 
@@ -106,7 +106,7 @@ SECTIONS = "peers", "ourselves", "sizes", "orthogonal", "start-up", "memory"
 @click.option("--chart", "chart_path", type=click.Path(), help="Draw the README's chart here.")
 @click.option("--turns", type=click.IntRange(min=1), default=5, show_default=True)
 def main(sections, chart_path, turns):
-    print(f"{available_cores()} cores, {instruction_set().name}, {installed()}")
+    print(f"{default_threads()} cores, {instruction_set().name}, {installed()}")
     actions = {
         "peers": partial(peers, turns, chart_path),
         "ourselves": partial(ourselves, 3 * turns),

@@ -4,14 +4,13 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
-from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 from fillox.engine.checks import brief
+from fillox.engine.forks import imported, lockless_property
 
 DType: TypeAlias = np.dtype[Any]
 Array: TypeAlias = npt.NDArray[Any]
@@ -24,15 +23,15 @@ class FloatFormat:
     bits: int
     precision: int
 
-    @cached_property
+    @lockless_property
     def max_exponent(self) -> int:
         return (1 << (self.bits - self.precision - 1)) - 1
 
-    @cached_property
+    @lockless_property
     def largest(self) -> Fraction:
         return Fraction(((1 << self.precision) - 1) << (self.max_exponent + 1 - self.precision))
 
-    @cached_property
+    @lockless_property
     def smallest_normal(self) -> Fraction:
         return Fraction(1, 1 << (self.max_exponent - 1))
 
@@ -60,6 +59,17 @@ class FloatFormat:
         floor = self.round(x, math.floor)
         return floor if floor < x else self.round(x - self.spacing(x) / 4, math.floor)
 
+    def shortest_decimal(self, x: Fraction) -> Fraction:
+        """The decimal of fewest places that rounds to a representable x, as NumPy prints it."""
+        step = Fraction(1)
+        while True:
+            nearest = round(x / step) * step
+            # At a power of two, the further neighbour can be the only one that rounds to it.
+            for decimal in nearest, nearest + step:
+                if self.round(decimal) == x:
+                    return decimal
+            step /= 10
+
     def pattern(self, x: Fraction) -> int:
         """The bits of x rounded to nearest even, which must be finite."""
         size = self.round(abs(x))
@@ -83,7 +93,7 @@ class _DTypesByName(Mapping[str, DType]):
     def __getitem__(self, name: str) -> DType:
         if name not in _NAMES:
             raise KeyError(name)
-        return np.dtype(import_module("ml_dtypes").bfloat16 if name == "bfloat16" else name)
+        return np.dtype(imported("ml_dtypes").bfloat16 if name == "bfloat16" else name)
 
     def __iter__(self) -> Iterator[str]:
         return iter(_NAMES)

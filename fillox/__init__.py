@@ -1,6 +1,5 @@
 """Fills huge buffers with random values, fast, and gives the same bytes everywhere."""
 
-import importlib as _importlib
 from types import ModuleType as _ModuleType
 
 from fillox._fill import fill, sample
@@ -21,6 +20,7 @@ from fillox.engine.distributions.tent import Tent
 from fillox.engine.distributions.truncated_normal import TruncatedNormal
 from fillox.engine.distributions.uniform import Uniform
 from fillox.engine.distributions.unit_sum import UnitSum
+from fillox.engine.forks import imported as _imported
 from fillox.engine.stream import Stream, random_seed
 from fillox.schemes import compat
 from fillox.schemes.fans import fans
@@ -100,5 +100,5 @@ __all__ = [
 def __getattr__(name: str) -> _ModuleType:
     """Load the submodules that need a heavy library only when they are used."""
     if name in ("dask", "jax", "torch"):
-        return _importlib.import_module(f"fillox.{name}")
+        return _imported(f"fillox.{name}")  # type: ignore[no-any-return]
     raise AttributeError(f"module 'fillox' has no attribute {name!r}")

@@ -4,7 +4,7 @@ import numpy as np
 
 from fillox._bench.cases import CASES
 from fillox._bench.peers import contenders
-from fillox.engine.cpu.pool import available_cores
+from fillox.engine.cpu.pool import default_threads
 
 
 class Peers:
@@ -14,7 +14,7 @@ class Peers:
 
     def setup(self, label, library):
         case = CASES[label]
-        runs = contenders(case, np.ones(1 << 24, case.dtype), available_cores())
+        runs = contenders(case, np.ones(1 << 24, case.dtype), default_threads())
         if library not in runs:
             raise NotImplementedError
         self.run = runs[library]

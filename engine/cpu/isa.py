@@ -1,10 +1,11 @@
 """All that is specific to one instruction set."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 
 from llvmlite import binding
 from numba.core.registry import cpu_target
+
+from fillox.engine.forks import once
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ AVX512 = replace(
 )
 
 
-@cache
+@once
 def instruction_set() -> InstructionSet:
     """That of the CPU which Numba compiles for; NUMBA_CPU_FEATURES changes it."""
     triple, _, flags = cpu_target.target_context.codegen().magic_tuple()

@@ -2,26 +2,26 @@
 
 import ctypes
 import inspect
-import os
-import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import wraps
 from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 
 import numba
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
 from fillox.engine.cpu.cache import DiskCache
+from fillox.engine.forks import delaying_forks
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_STOPPING = "SIGINT", "SIGTERM", "SIGHUP"
 _OPTIONS = {
     "nopython": True,
     # A caller's fastmath=True would leak into any function that did not say otherwise.
@@ -33,46 +33,51 @@ _OPTIONS = {
 }
 
 
-def _lock_compilers() -> None:
-    global_compiler_lock.acquire()
-    binding.ffi.lib._lock._lock.acquire()
-
-
-def _unlock_compilers() -> None:
-    binding.ffi.lib._lock._lock.release()
-    global_compiler_lock.release()
-
-
-# A child forked while another thread compiles would wait for these locks for ever.
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock_compilers, after_in_parent=_unlock_compilers, after_in_child=_unlock_compilers
-    )
-
-
-@contextmanager
-def _deferring_signals() -> Iterator[None]:
-    """LLVM calls back into Python, where an exception from a signal's handler would be lost."""
-    received: list[int] = []
-    with ExitStack() as finish:
-        finish.callback(lambda: list(map(signal.raise_signal, received)))
-        if threading.current_thread() is threading.main_thread():
-            for number in signal.Signals:
-                if number.name in _STOPPING and callable(handler := signal.getsignal(number)):
-                    finish.callback(signal.signal, number, handler)
-                    signal.signal(number, lambda number, _: received.append(number))
-        yield
-
-
 @contextmanager
 def _compiling() -> Iterator[None]:
     """Kernels have no interpreted form, so NUMBA_DISABLE_JIT is set aside while they compile."""
-    with global_compiler_lock, _deferring_signals():
+    with delaying_forks(), global_compiler_lock:
         disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
         try:
             yield
         finally:
             numba.config.DISABLE_JIT = disabled
+
+
+def _away_from_signals(function: Callable[P, R]) -> Callable[P, R]:
+    """Run on a thread other than the main one, which is where Python runs signals' handlers.
+
+    LLVM calls back into Python, and an exception that a handler raised in there would be lost.
+    """
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        is_main = threading.current_thread() is threading.main_thread()
+        # No other thread could compile while this one holds the lock.
+        if not is_main or global_compiler_lock.is_locked():
+            return function(*args, **kwargs)
+        outcome: Future[R] = Future()
+
+        def work() -> None:
+            try:
+                outcome.set_result(function(*args, **kwargs))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        thread = threading.Thread(target=work, name="fillox")
+        try:
+            thread.start()
+        except RuntimeError as error:
+            # No thread is to be had, as at interpreter shutdown. Or a handler raised this.
+            if "new thread" not in str(error):
+                raise
+            return function(*args, **kwargs)
+        # Waiting in join alone would, if interrupted, let the interpreter exit under the thread.
+        outcome.exception()
+        thread.join()
+        return outcome.result()
+
+    return call
 
 
 class Native(NamedTuple):
@@ -83,6 +88,7 @@ class Native(NamedTuple):
     compiled: Any
 
 
+@_away_from_signals
 def native(function: Callable[..., None], name: str) -> Native:
     """Compile a function of int64 arguments, or load it. `name` must identify its code.
 
@@ -99,6 +105,7 @@ def native(function: Callable[..., None], name: str) -> Native:
     return Native(compiled.address, call, compiled)
 
 
+@_away_from_signals
 def parallel(function: Callable[P, None]) -> Callable[P, None]:
     """Compile a `prange` function of int64 arguments, or load it. This starts Numba's pool."""
     with _compiling():

@@ -34,8 +34,9 @@ def count_workers(cost: int, threads: int | None) -> int:
     worthwhile = cost // WORTH_A_THREAD
     if worthwhile < 2:
         return 1
-    cores = pool.available_cores()
-    return min(worthwhile, cores if threads is None else min(threads, max(cores, 64)))
+    if threads is None:
+        return min(worthwhile, pool.default_threads())
+    return min(worthwhile, threads, max(pool.available_cores(), 64))
 
 
 @cache
@@ -64,12 +65,9 @@ def _driver() -> Callable[[int, int, int], None]:
 
 
 def _on_pool(queue: int, workers: int) -> None:
-    drive, users_choice = _driver(), numba.get_num_threads()
-    numba.set_num_threads(min(workers, numba.config.NUMBA_NUM_THREADS))
-    try:
-        drive(_worker().address, queue, workers)
-    finally:
-        numba.set_num_threads(users_choice)
+    drive, work = _driver(), _worker().address
+    with pool.limited_to(workers):
+        drive(work, queue, workers)
 
 
 def _on_fresh_threads(queue: Array, workers: int, owners: object) -> None:
@@ -110,7 +108,7 @@ def spread(
     """Do all the units. `owners` holds every array whose address is in the job."""
     grain = max(1, min(_CLAIM // unit_cost, units // (8 * workers)))
     per_slice = workers * max(1, _SLICE // unit_cost)
-    use_pool = workers > 1 and pool.is_safe()
+    use_pool = workers > 1 and pool.has_room_for(workers) and pool.is_safe()
     for start in range(0, units, per_slice):
         stop = min(start + per_slice, units)
         queue = np.array([task.address, job.ctypes.data, start, stop, grain], np.int64)

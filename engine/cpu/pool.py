@@ -1,25 +1,57 @@
-"""When a library may use Numba's thread pool, and how to start it without side effects."""
+"""How many threads a library may use, and when and how it may start Numba's pool."""
 
 import multiprocessing
 import os
+import re
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 import numba
 
+# Its public functions start the pool, and take locks that a fork can copy.
+from numba.np.ufunc import parallel as numba_pool
+
 from fillox.engine.checks import one_of
+from fillox.engine.forks import once
 
 _FORKED_WITHOUT_EXEC = 0x40
 """PF_FORKNOEXEC, among the flags in Linux's /proc/self/stat."""
 _IMPORTED_BY = os.getpid()
+_COUNT = re.compile(r"\s*\+?0*([1-9][0-9]{0,8})\s*")
 
 
 def available_cores() -> int:
-    """Asked on each fill, since affinity can narrow at any time."""
-    limit: int = numba.config.NUMBA_NUM_THREADS
-    return min(limit, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else limit
+    """Those that this thread may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def default_threads() -> int:
+    """The least of the host's limits. Asked on each fill, since any of them can change."""
+    is_started = numba_pool._is_initialized
+    numbas = numba_pool._get_num_threads() if is_started else numba.config.NUMBA_NUM_THREADS
+    # A list gives the limits of nested levels. Like OpenMP, ignore what is not a count.
+    openmps = _COUNT.fullmatch(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0])
+    return min(available_cores(), int(numbas), int(openmps[1] if openmps else numbas))
+
+
+def has_room_for(workers: int) -> bool:
+    """Whether the pool, whose size is fixed, can give that many workers the cores they need."""
+    return bool(min(workers, available_cores()) <= numba.config.NUMBA_NUM_THREADS)
+
+
+@contextmanager
+def limited_to(workers: int) -> Iterator[None]:
+    """Set how many threads of the started pool this thread's `prange` uses, then restore it."""
+    hosts_choice = numba_pool._get_num_threads()
+    try:
+        numba_pool._set_num_threads(min(workers, numba.config.NUMBA_NUM_THREADS))
+        yield
+    finally:
+        numba_pool._set_num_threads(hosts_choice)
 
 
 def threads_forced() -> bool:
@@ -39,7 +71,7 @@ def _is_fork(process: int) -> bool:
     return bool(int(fields[6]) & _FORKED_WITHOUT_EXEC)
 
 
-@cache
+@once
 def _start() -> str:
     """Start the pool, undo what that does to multiprocessing and torch, and name its layer."""
     method_unset = multiprocessing.get_start_method(allow_none=True) is None

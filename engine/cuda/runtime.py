@@ -1,9 +1,7 @@
 """All use of numba-cuda and of the driver: compiling, choosing a device, copying and launching."""
 
-import importlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -13,6 +11,7 @@ from llvmlite import ir
 from fillox.engine.cuda.kernel import Kernel, emit
 from fillox.engine.cuda.target import Capability, PtxTarget
 from fillox.engine.dtypes import Array
+from fillox.engine.forks import imported, once
 
 OLDEST: Capability = (7, 5)
 THREADS = 256
@@ -29,12 +28,12 @@ _starting = Lock()
 """numba-cuda's first use of the driver, and of each device, is not safe from two threads."""
 
 
-@cache
+@once
 def numba_cuda() -> Any:
     """The `numba.cuda` module, ready to compile. Needs no driver."""
     try:
-        importlib.import_module("numba_cuda")
-        cuda = importlib.import_module("numba.cuda")
+        imported("numba_cuda")
+        cuda = imported("numba.cuda")
     except ImportError as error:
         raise ImportError(f"Filling a CUDA array needs numba-cuda: {_INSTALL}.") from error
     if cuda.config.ENABLE_CUDASIM:
@@ -44,13 +43,13 @@ def numba_cuda() -> Any:
         if not hasattr(np, "row_stack"):
             vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
             try:
-                importlib.import_module("numba.cuda.np.arrayobj")
+                imported("numba.cuda.np.arrayobj")
             finally:
                 del vars(np)["row_stack"]
     return cuda
 
 
-@cache
+@once
 def _driver() -> Any:
     """Numba's wrapper of the driver API, which raises on any failure."""
     cuda = numba_cuda()
@@ -80,7 +79,7 @@ def _definition(kernel: Kernel, capability: Capability) -> tuple[Any, tuple[Any]
         emit(target, kernel, [target.scalar(value) for value in values])
         return context.get_dummy_value()
 
-    intrinsic = importlib.import_module("numba.cuda.extending").intrinsic
+    intrinsic = imported("numba.cuda.extending").intrinsic
     body = intrinsic(lambda typing_context, arguments: (types.void(*signature), generate))
 
     def function(arguments: tuple[int, ...]) -> None:
@@ -104,7 +103,7 @@ class Device(NamedTuple):
     multiprocessors: int
 
 
-@cache
+@once
 def _device(ordinal: int) -> Device:
     cuda = numba_cuda()
     with _starting:
@@ -167,7 +166,7 @@ def selected(device: Device) -> Iterator[None]:
         driver.cuDevicePrimaryCtxRelease(device.ordinal)
 
 
-@cache
+@once
 def _dispatcher(kernel: Kernel, device: Device) -> Any:
     function, signature = _definition(kernel, device.capability)
     # Link-time optimisation would bypass the PTX that the tests execute.

@@ -12,7 +12,7 @@ from fillox._cli import options
 from fillox._cli.display import counted
 from fillox._parse.values import parse_size
 from fillox.engine.cpu.isa import instruction_set
-from fillox.engine.cpu.pool import available_cores
+from fillox.engine.cpu.pool import default_threads
 
 _SMALLEST = 1 << 20
 
@@ -34,7 +34,7 @@ def bench(size: int, threads: int | None, turns: int, everything: bool) -> None:
     """
     if size < _SMALLEST:
         raise ValueError(f"--size must be at least 1MiB, got {counted(size, 'byte')}.")
-    console, threads = Console(highlight=False), threads or available_cores()
+    console, threads = Console(highlight=False), threads or default_threads()
     versions = ", ".join(f"{name} {version}" for name, version in installed().items())
     console.print(f"{size >> 20} MiB, {counted(threads, 'thread')}, {instruction_set().name}")
     console.print(versions)
