@@ -4,15 +4,18 @@ import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from hashlib import blake2b
 from typing import Self
 
+from llvmlite import ir
+
 from fillox.engine.dtypes import FLOATS, DType
-from fillox.engine.lanes import U32, U64, Lanes, clamp
+from fillox.engine.forks import lockless_property
+from fillox.engine.lanes import U32, U64, Lanes, Target, clamp
 from fillox.engine.maths.philox import Planes
 
 Transform = Callable[..., list[Lanes]]
-"""(planes, *parameters) -> the values of a block's four elements. Must be a module's function."""
+"""(planes, *parameters) -> the values of a block's four elements."""
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,25 @@ class Formula:
     clamped: bool = False
     """Whether the last two parameters are the least and greatest value to store."""
 
-    @cached_property
+    @lockless_property
     def name(self) -> str:
-        """An identifier that no other formula has."""
-        module = self.transform.__module__.rpartition(".")[2]
+        """An identifier that no formula with other code has."""
         stored = self.floats or f"bits{8 * self.itemsize}"
-        return f"{module}_{self.transform.__name__}_{stored}" + "_clamped" * self.clamped
+        digest = blake2b(self._listing().encode(), digest_size=16).hexdigest()
+        return f"{self.transform.__name__}_{stored}_{digest}"
+
+    def _listing(self) -> str:
+        """Every operation from words to values. A name would not tell closures apart."""
+        signature = ir.FunctionType(ir.VoidType(), [U64] * self.parameters)
+        function = ir.Function(ir.Module(), signature, "formula")
+        target = Target(ir.IRBuilder(function.append_basic_block()))
+
+        def planes(plane: int) -> list[Lanes]:
+            return [target.scalar(target.call("word", U32, U32(plane), U32(i))) for i in range(4)]
+
+        values = self.values(planes, [target.scalar(slot) for slot in function.args])
+        target.call("store", ir.VoidType(), *(x.value for x in values))
+        return str(function)
 
     def values(self, planes: Planes, slots: Sequence[Lanes]) -> list[Lanes]:
         """A block's four values, given one uint64 for each parameter.
@@ -56,7 +72,7 @@ class Program:
     parameters: tuple[int, ...]
     """Bit patterns, one uint64 each."""
 
-    @cached_property
+    @lockless_property
     def packed(self) -> bytes:
         return struct.pack(f"={len(self.parameters)}Q", *self.parameters)
 

@@ -10,17 +10,18 @@ import fillox as fx
 from fillox.engine.cpu import kernels
 from fillox.engine.distributions.base import program
 from fillox.engine.dtypes import DTYPES
+from fillox.engine.program import Program
 from tests.support.processes import ROOT, finish, run_python, start_python
 
 FORMULA = program(fx.Bits(), DTYPES["uint32"]).formula
 FIRST_WORD = {10: 0x6627E8D5, 7: 0x5F6FB709}
 
 
-def was_cached(rounds=10):
+def was_cached(rounds=10, formula=FORMULA, first_word=None):
     """Build a kernel as a new process would, and check what it gives."""
-    kernel, out = kernels.run_kernel.__wrapped__(FORMULA, rounds), np.zeros(1, np.uint32)
+    kernel, out = kernels.run_kernel.__wrapped__(formula, rounds), np.zeros(1, np.uint32)
     kernel.call(out.ctypes.data, 0, 1, bytes(16), 0, 0)
-    assert out[0] == FIRST_WORD[rounds]
+    assert out[0] == (first_word or FIRST_WORD[rounds])
     return bool(kernel.compiled.cache_hits)
 
 
@@ -89,3 +90,15 @@ def test_cold_processes_that_race_leave_right_entries_for_the_next(folder):
     racers = [start_python(text) for text in scripts]
     assert {finish(racer) for racer in racers} <= {"True True", "True False"}
     assert run_python(scripts[0]) == "True False"
+
+
+def test_transforms_from_one_factory_do_not_share_an_entry(folder):
+    def adding(amount):
+        def transform(planes):
+            return [word + amount for word in planes(0)]
+
+        return Program.of_bits(transform, DTYPES["uint32"]).formula
+
+    assert not was_cached(formula=adding(1), first_word=FIRST_WORD[10] + 1)
+    assert not was_cached(formula=adding(2), first_word=FIRST_WORD[10] + 2)
+    assert was_cached(formula=adding(1), first_word=FIRST_WORD[10] + 1)
