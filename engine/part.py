@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from fillox.engine.checks import integer
+from fillox.engine.checks import brief, integer
 from fillox.engine.dtypes import Array
 
 Shape: TypeAlias = tuple[int, ...]
@@ -24,9 +25,9 @@ def as_shape(shape: Any) -> Shape:
         shape = (shape,)
     if isinstance(shape, str | bytes | set | dict) or not np.iterable(shape):
         raise TypeError(f"shape must be an int or a sequence of ints, got {shape!r}.")
-    sizes = tuple(integer("each size in shape", size, least=0) for size in shape)
+    sizes = tuple(integer("each size in shape", n, least=0) for n in islice(shape, MAX_RANK + 1))
     if len(sizes) > MAX_RANK:
-        raise ValueError(f"shape must have at most {MAX_RANK} axes, got {len(sizes)}.")
+        raise ValueError(f"shape must have at most {MAX_RANK} axes, got {brief(shape)}.")
     if math.prod(size or 1 for size in sizes) > MAX_ELEMENTS:
         raise ValueError("shape must have at most 2**58 elements. Split it under several names.")
     return sizes
@@ -122,24 +123,42 @@ def part_held_by(out_shape: Shape, shape: Any, index: Any) -> Part:
 
 
 def _select_along(axis: int, size: int, entry: Any) -> tuple[Selection, bool]:
+    if isinstance(entry, range):
+        return _from_range(axis, size, entry), True
     wanted = f"index for axis {axis} must be an int, a slice or a 1-D array of ints"
     try:
         if isinstance(entry, slice):
             return range(size)[entry], True
         indices = np.asarray(entry)
     except (TypeError, ValueError) as error:
-        raise type(error)(f"{wanted}, got {entry!r}: {error}") from None
+        raise type(error)(f"{wanted}, got {brief(entry)}: {error}") from None
     if type(entry) is not int and (
         indices.ndim > 1 or (indices.size and indices.dtype.kind not in "iu")
     ):
         remedy = " For a mask, pass numpy.flatnonzero(mask)." * (indices.dtype.kind == "b")
-        raise TypeError(f"{wanted}, got {entry!r}.{remedy}")
+        raise TypeError(f"{wanted}, got {brief(entry)}.{remedy}")
     if not indices.size:
         return range(0), True
-    for extreme in int(indices.min()), int(indices.max()):
+    _require_inside(axis, size, int(indices.min()), int(indices.max()))
+    return _as_range_if_even(indices.astype(np.int64).reshape(-1) % size), indices.ndim == 1
+
+
+def _from_range(axis: int, size: int, entry: range) -> Selection:
+    """What a list of the range's ints would select."""
+    if not entry:
+        return range(0)
+    first, last = entry[0], entry[-1]
+    _require_inside(axis, size, first, last)
+    step = entry.step if first != last else 1
+    if (first < 0) == (last < 0):
+        return range(first % size, last % size + step, step)
+    return _as_range_if_even((first + step * np.arange(len(entry), dtype=np.int64)) % size)
+
+
+def _require_inside(axis: int, size: int, *extremes: int) -> None:
+    for extreme in extremes:
         if not -size <= extreme < size:
             raise ValueError(f"index {extreme} is outside axis {axis} of shape, of size {size}.")
-    return _as_range_if_even(indices.astype(np.int64).reshape(-1) % size), indices.ndim == 1
 
 
 def _as_range_if_even(indices: Array) -> Selection:

@@ -1,6 +1,7 @@
 """Haar-distributed orthogonal matrices."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -94,7 +95,11 @@ def _gather(out: Array, source: Array, part: Part) -> None:
         store(out, source[tuple(slice(s[0], None, s.step) for s in ranges)][_corner(out.shape)])
         return
     for view, piece in slabs(out, part, tuple(range(source.ndim)), SLAB):
-        store(view, source[np.ix_(*piece.selections)])
+        # NumPy takes at most 63 index arrays, and an axis of length 1 needs none.
+        mesh: Iterable[tuple[Array, int]] = zip(
+            np.ix_(*piece.selections), source.shape, strict=True
+        )
+        store(view, np.asarray(source[tuple(indices if n > 1 else 0 for indices, n in mesh)]))
 
 
 def _corner(shape: Shape) -> tuple[slice, ...]:

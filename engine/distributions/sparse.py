@@ -21,7 +21,15 @@ from fillox.engine.distributions.slabs import (
     slabs,
     write_zeros,
 )
-from fillox.engine.dtypes import Array, DType, float_format, require_within
+from fillox.engine.dtypes import (
+    BFLOAT16,
+    FLOAT16,
+    FLOAT32,
+    Array,
+    DType,
+    float_format,
+    require_within,
+)
 from fillox.engine.lanes import Lanes, join
 from fillox.engine.maths.philox import Planes
 from fillox.engine.part import Part, Shape
@@ -29,6 +37,7 @@ from fillox.engine.program import Program
 from fillox.engine.stream import Stream
 
 _WORD = np.dtype(np.uint64)
+_NARROW = {"float32": FLOAT32, "float16": FLOAT16, "bfloat16": BFLOAT16}
 _RANKED_TOGETHER = 1 << 20
 """Mask words, unless one column has more. Narrower strips would waste much of each tile."""
 
@@ -38,10 +47,10 @@ def mask_words(planes: Planes) -> list[Lanes]:
 
 
 def as_sparsity(value: Any) -> float:
-    """The float whose shortest decimal is the one written, also if that was a float32."""
+    """The float whose shortest decimal is the one written, also if that was a narrower float."""
     number = probability("sparsity", value)
-    narrow = getattr(value, "dtype", None) in (np.float32, np.float16)
-    return float(str(value)) if narrow else number
+    narrow = _NARROW.get(str(getattr(value, "dtype", "")).removeprefix("torch."))
+    return float(narrow.shortest_decimal(Fraction(number))) if narrow else number
 
 
 def count_zeros(sparsity: float, rows: int) -> int:

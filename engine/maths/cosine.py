@@ -21,5 +21,6 @@ def cos_of_quarter_turns(numerators: Array, denominator: int) -> Array:
     nearest = (2 * numerators + denominator) // (2 * denominator)
     x = (numerators - nearest * denominator) / denominator * (math.pi / 2)
     cosine, sine = _series(x * x, odd=0), _series(x * x, odd=1) * x
-    values: Array = np.choose(nearest % 4, [cosine, -sine, -cosine, sine])
-    return values
+    # Not np.choose, which takes at most 32 axes.
+    unsigned = np.where(nearest % 2, sine, cosine)
+    return np.where((nearest + 1) % 4 < 2, unsigned, -unsigned)

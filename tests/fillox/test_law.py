@@ -211,3 +211,24 @@ print(peak() - before)
 @pytest.mark.skipif(not os.access("/proc/self/clear_refs", os.W_OK), reason="needs Linux's /proc")
 def test_extra_memory_does_not_grow_with_the_buffer():
     assert int(subprocess.check_output([sys.executable, "-c", PEAK_GROWTH])) < 4 << 20
+
+
+def test_a_range_selects_what_its_list_does():
+    def outcome(index):
+        try:
+            return fx.sample(4, fx.Bits(), seed=0, index=index).tolist()
+        except ValueError:
+            return "refused"
+
+    ends, steps = range(-6, 7), (-3, -1, 1, 2, 2**70)
+    every = [range(start, stop, step) for start in ends for stop in ends for step in steps]
+    assert [entry for entry in every if outcome(entry) != outcome(list(entry))] == []
+
+
+def test_a_long_range_is_never_listed():
+    corner = fx.sample((2**57, 0), fx.Normal(), seed=0, index=range(2**56))
+    assert corner.shape == (2**56, 0)
+    with pytest.raises(ValueError, match="outside axis 0"):
+        fx.sample(5, fx.Normal(), seed=0, index=range(2**80))
+    with pytest.raises(ValueError, match="at most 64 axes"):
+        fx.sample(range(2**60), fx.Normal(), seed=0)

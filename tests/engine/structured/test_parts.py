@@ -146,3 +146,22 @@ def test_extra_memory_is_less_than_a_copy_of_a_large_output(rule, shape):
 )
 def test_a_scalar_is_a_matrix_of_one_element(rule):
     assert abs(fx.sample((), rule, seed=0)) == 1
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        fx.orthogonal(),
+        fx.delta_orthogonal(),
+        fx.dirac(),
+        fx.Sparse(0.3),
+        fx.UnitSum(),
+        fx.Fourier(),
+    ],
+    ids=repr,
+)
+def test_index_arrays_work_at_the_highest_rank(rule):
+    shape, rows = (5, 4, 3, *[1] * 61), [3, 0, 1]
+    part = fx.sample(shape, rule, seed=0, index=(rows, ..., [0, 0]))
+    whole = fx.sample(shape[:4], rule, seed=0)
+    assert np.array_equal(part.reshape(3, 4, 3, 2), whole[rows][..., [0, 0]])

@@ -99,3 +99,11 @@ def test_sparse_gaussian_keeps_a_threshold_whose_bits_are_a_nan():
 def test_a_sparsity_written_as_a_fraction_zeroes_that_share(rows):
     for zeros in range(rows + 1):
         assert (fx.sample((rows, 1), fx.sparse(zeros / rows), seed=0) == 0).sum() == zeros
+
+
+def test_a_narrow_sparsity_is_the_decimal_that_numpy_prints():
+    halves = np.arange(0, 0x3C01, 7, dtype=np.uint16).view(np.float16)
+    singles = np.random.default_rng(0).random(500, np.float32) ** 9
+    powers = [kind(2.0**-k) for kind in (np.float16, np.float32) for k in range(150)]
+    every = [*halves, *singles, *powers]
+    assert [fx.sparse(x).sparsity for x in every] == [float(str(x)) for x in every]
