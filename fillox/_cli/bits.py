@@ -1,12 +1,12 @@
 """`fillox bits`."""
 
-import os
 import sys
 
 import click
 import numpy as np
 
 from fillox._cli import options
+from fillox._cli.process import while_read
 from fillox._parse.values import parse_size
 from fillox.engine.distributions.bits import Bits
 from fillox.engine.part import MAX_ELEMENTS, everything
@@ -33,6 +33,8 @@ def bits(seed: int, name: str, rounds: int, bytes: int | None) -> None:
       fillox bits --seed 0 | dieharder -g 200 -a
       fillox bits --seed 0 --name layers.0.weight --bytes 1GiB > words.bin
     """
+    if sys.__stdout__ is None:
+        raise ValueError("standard output is closed.")
     if sys.stdout.isatty():
         raise ValueError("raw bytes would garble a terminal. Pipe them, or redirect to a file.")
     left = 4 * MAX_ELEMENTS if bytes is None else bytes
@@ -41,12 +43,9 @@ def bits(seed: int, name: str, rounds: int, bytes: int | None) -> None:
     tensor = resolve(Bits(), (-(-left // 4),))
     write = tensor.writer(Stream(seed, rounds).child(name), threads=1)
     words = np.empty(_WORDS_AT_A_TIME, tensor.dtype)
-    try:
+    # That is how an endless stream ends.
+    with while_read(sys.stdout):
         for _, part in everything(tensor.shape).pieces(_WORDS_AT_A_TIME):
             write(piece := words[: part.size], part)
             left -= sys.stdout.buffer.write(piece.view(np.uint8)[:left].data)
         sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        # The reader has had enough, which is how an endless stream ends. Python's last flush
-        # would fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

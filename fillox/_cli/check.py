@@ -9,6 +9,7 @@ from rich.progress import Progress
 from fillox._check import run
 from fillox._check.cases import cases
 from fillox._cli.errors import Refusal
+from fillox._cli.process import say
 
 
 @click.command()
@@ -35,7 +36,7 @@ def check(device: str) -> None:
     console, hidden = Console(stderr=True), not (sys.stderr.isatty() and sys.stdout.isatty())
     try:
         with Progress(console=console, transient=True, disable=hidden) as bar:
-            same = run.check(device, bar.track(list(cases()), description="Checking"))
+            same = run.check(device, bar.track(list(cases()), description="Checking"), say)
     except RuntimeError as error:
         raise Refusal(str(error)) from None
     sys.exit(0 if same else 1)

@@ -11,6 +11,7 @@ from rich.filesize import decimal
 from fillox._cli import options
 from fillox._cli.display import counted, progress_bar, rate
 from fillox._cli.errors import printable
+from fillox._cli.process import ignore_stops, say
 from fillox._files.checkpoint import checked_shards, write_checkpoint
 from fillox._files.entries import Drawn, Entry
 from fillox._files.huggingface import read_config
@@ -93,10 +94,11 @@ def checkpoint(
             force=force,
             threads=threads,
             progress=progress,
+            committing=ignore_stops,
         )
     speed = rate(sum(entry.nbytes for entry in entries), perf_counter() - start)
     held = f"{counted(len(entries), 'tensor')} in {counted(len(shards), 'file')}"
-    click.echo(printable(f"Wrote {out_dir}: {held}, seed {root.seed}, {speed}"))
+    say(printable(f"Wrote {out_dir}: {held}, seed {root.seed}, {speed}"))
 
 
 def _print_table(entries: Sequence[Entry], shards: int) -> None:
@@ -108,9 +110,9 @@ def _print_table(entries: Sequence[Entry], shards: int) -> None:
         rows.append((printable(entry.key), *sizes, rule))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+        say("  ".join(map(str.ljust, row, widths)).rstrip())
     values, total = sum(math.prod(e.shape) for e in entries), sum(e.nbytes for e in entries)
-    click.echo(
+    say(
         f"Total: {counted(len(entries), 'tensor')}, {counted(values, 'value')}, "
         f"{decimal(total)} ({total:,} bytes) in {counted(shards, 'file')}"
     )

@@ -3,10 +3,12 @@
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import click
+
+from fillox._cli.process import say, take_over
 
 
 class Refusal(click.ClickException):
@@ -16,6 +18,9 @@ class Refusal(click.ClickException):
 
     def __init__(self, message: str) -> None:
         super().__init__(printable(" ".join(message.split())))
+
+    def show(self, file: Any = None) -> None:
+        say(f"Error: {self.message}", err=True)
 
 
 def printable(text: str) -> str:
@@ -39,27 +44,20 @@ def _as_refusals() -> Iterator[None]:
     except (ValueError, TypeError, ImportError) as error:
         raise Refusal(str(error)) from None
     except KeyboardInterrupt:
-        click.echo("Interrupted.", err=True)
+        say("Interrupted.", err=True)
         sys.exit(128 + signal.SIGINT)
 
 
-@contextmanager
-def _exiting_on_signals() -> Iterator[None]:
-    """A job scheduler or a closed terminal then lets a run tidy up, as Ctrl-C does."""
-    with ExitStack() as restore:
-        for number in signal.Signals:
-            # nohup ignores SIGHUP, and must go on doing so.
-            if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
-                signal.signal(number, lambda received, _: sys.exit(128 + received))
-                restore.callback(signal.signal, number, signal.SIG_DFL)
-        yield
-
-
 class OneLineErrors(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """How the program starts. `main` runs a command inside another one."""
+        take_over()
+        return super().__call__(*args, **kwargs)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _as_refusals():
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _exiting_on_signals(), _as_refusals():
+        with _as_refusals():
             return super().invoke(ctx)

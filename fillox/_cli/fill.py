@@ -8,6 +8,7 @@ import click
 from fillox._cli import options
 from fillox._cli.display import progress_bar, rate
 from fillox._cli.errors import printable
+from fillox._cli.process import ignore_stops, say
 from fillox._files.entries import Drawn
 from fillox._files.single import write_tensor
 from fillox._parse.rules import parse_rule
@@ -55,7 +56,15 @@ def fill(
     entry = Drawn(name or "tensor", shape, resolve(rule, shape, dtype).dtype, rule, name)
     root, start = Stream(seed, rounds), perf_counter()
     with progress_bar("Writing") as progress:
-        digest = write_tensor(out, entry, root, force=force, threads=threads, progress=progress)
+        digest = write_tensor(
+            out,
+            entry,
+            root,
+            force=force,
+            threads=threads,
+            progress=progress,
+            committing=ignore_stops,
+        )
     speed = rate(entry.nbytes, perf_counter() - start)
-    click.echo(printable(f"Wrote {out}: {entry.dtype} {shape}, {speed}"))
-    click.echo(f"sha256 of the tensor: {digest}")
+    say(printable(f"Wrote {out}: {entry.dtype} {shape}, {speed}"))
+    say(f"sha256 of the tensor: {digest}")

@@ -8,6 +8,7 @@ import click
 from fillox._cli import options
 from fillox._cli.display import counted, progress_bar, rate
 from fillox._cli.errors import printable
+from fillox._cli.process import say
 from fillox._files import verify as files
 
 
@@ -32,7 +33,7 @@ def verify(path: Path, threads: int | None) -> None:
     except files.Mismatch as mismatch:
         raise click.ClickException(printable(str(mismatch))) from None
     speed = rate(found.nbytes, perf_counter() - start)
-    click.echo(printable(f"Verified {path}: {counted(found.files, 'file')}, {speed}"))
-    click.echo(f"{counted(found.regenerated, 'tensor')} regenerated and equal")
+    say(printable(f"Verified {path}: {counted(found.files, 'file')}, {speed}"))
+    say(f"{counted(found.regenerated, 'tensor')} regenerated and equal")
     if found.digested:
-        click.echo(f"{counted(found.digested, 'tensor')} checked only against a stored digest")
+        say(f"{counted(found.digested, 'tensor')} checked only against a stored digest")

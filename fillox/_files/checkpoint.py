@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from fillox._files.disk import finish
@@ -15,7 +15,7 @@ from fillox._files.header import require_few_tensors
 from fillox._files.pour import Meter, Progress
 from fillox._files.recipe import BLANK_DIGEST, Shard
 from fillox._files.safetensors import SafetensorsFile
-from fillox._files.staging import publish, require_replaceable, staging
+from fillox._files.staging import publish, require_replaceable, staging, turn
 from fillox._parse.values import parse_size
 from fillox.engine.checks import brief, integer
 from fillox.engine.stream import Stream
@@ -68,33 +68,37 @@ def write_checkpoint(
     force: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
+    committing: Callable[[], object] = lambda: None,
 ) -> list[Path]:
     """Write the entries, and `files` such as config.json beside them. Returns the shards' paths.
 
     `root` is the stream of the seed. `force` replaces an earlier checkpoint, and `files` that
-    differ. Anything else in the folder is left alone.
+    differ. Anything else in the folder is left alone. `committing` is called when only renames and
+    tidying remain.
     """
     folder = Path(folder)
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is not a folder. Choose another output.")
     shards = checked_shards(entries, root, max_shard_size)
-    extras = {name: data for name, data in (files or {}).items() if _differs(folder / name, data)}
+    extras = dict(files or {})
     index = {INDEX: _index(shards)} if len(shards) > 1 else {}
     blank = _headers(shards, BLANK_DIGEST)
-    require_replaceable(_in_the_way(folder, extras), force)
 
     total = sum(entry.nbytes for entry in entries)
     with staging(folder, total + sum(map(len, (extras | blank | index).values())), folder) as stage:
+        with turn(stage):
+            require_replaceable(_in_the_way(folder, _differing(folder, extras)), force)
         meter = Meter(total, progress)
         for name, shard in shards.items():
             shard.write_body(stage / name, len(blank[name]), threads, meter)
         identity = hashlib.sha256(b"".join(_headers(shards, BLANK_DIGEST).values())).hexdigest()
-        starts = extras | _headers(shards, identity) | index
-        for name, start in starts.items():
+        for name, start in (extras | _headers(shards, identity) | index).items():
             finish(stage / name, start)
-        # Looked for again, since writing can take hours.
-        require_replaceable(old := _in_the_way(folder, extras), force)
-        publish(stage, folder, list(starts), old)
+        with turn(stage):
+            # Looked for again, since writing can take hours.
+            changed = _differing(folder, extras)
+            require_replaceable(old := _in_the_way(folder, changed), force)
+            publish(stage, [*changed, *shards, *index], old, committing)
     return [folder / name for name in shards]
 
 
@@ -115,11 +119,15 @@ def _index(shards: dict[str, SafetensorsFile]) -> bytes:
     return json.dumps({"metadata": metadata, "weight_map": places}, indent=2).encode() + b"\n"
 
 
-def _differs(path: Path, data: bytes) -> bool:
-    return not (path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data)
+def _differing(folder: Path, extras: Mapping[str, bytes]) -> list[str]:
+    return [name for name, data in extras.items() if not _holds(folder / name, data)]
 
 
-def _in_the_way(folder: Path, extras: Mapping[str, bytes]) -> list[Path]:
+def _holds(path: Path, data: bytes) -> bool:
+    return path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data
+
+
+def _in_the_way(folder: Path, extras: Sequence[str]) -> list[Path]:
     shards = sorted(path.name for path in folder.glob("model-*") if _SHARD.fullmatch(path.name))
     paths = [folder / name for name in (INDEX, SINGLE, *shards, *extras)]
     return [path for path in paths if os.path.lexists(path)]

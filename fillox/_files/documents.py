@@ -13,11 +13,16 @@ T = TypeVar("T")
 _KINDS = {dict: "a table", list: "a list", str: "text", int: "a whole number"}
 
 
-def read_text(path: Path, limit: int) -> str:
+def read_bytes(path: Path, limit: int) -> bytes:
     with path.open("rb") as file:
         data = file.read(limit + 1)
     if len(data) > limit:
         raise ValueError(f"it is larger than the limit of {limit >> 20} MiB.")
+    return data
+
+
+def read_text(path: Path, limit: int) -> str:
+    data = read_bytes(path, limit)
     try:
         # By the byte-order mark: Windows tools save UTF-8 with one, or UTF-16.
         return data.decode(json.detect_encoding(data))
@@ -26,12 +31,20 @@ def read_text(path: Path, limit: int) -> str:
         raise ValueError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
 
 
-def json_table(text: str | bytes, what: str) -> dict[str, Any]:
+def json_table(text: str, what: str) -> dict[str, Any]:
     try:
         found = json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{what} is not valid JSON: {error}.") from None
     return typed(what, found, dict)
+
+
+def stored_table(data: bytes, what: str) -> dict[str, Any]:
+    """JSON that other programs must load, and they take only UTF-8 with no byte-order mark."""
+    try:
+        return json_table(data.decode(), what)
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{what} is not UTF-8 text, from byte {error.start}.") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -3,16 +3,16 @@
 import json
 import os
 from collections.abc import Sequence
-from importlib import import_module
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from fillox._files.documents import json_table, require_keys, typed
+from fillox._files.documents import require_keys, stored_table, typed
 from fillox._files.entries import Slot
 from fillox._parse.messages import unknown, within
 from fillox.engine.checks import brief
 from fillox.engine.dtypes import DType
+from fillox.engine.forks import imported
 from fillox.engine.part import as_shape
 
 MAX_HEADER_BYTES = 32 << 20
@@ -32,7 +32,7 @@ _CODES = {name: code for code, name in _NAMES.items()}
 
 def _dtype(code: str) -> DType:
     """Imports ml_dtypes, which is slow, only for its own types."""
-    library = import_module("ml_dtypes") if code in _IN_ML_DTYPES else np
+    library = imported("ml_dtypes") if code in _IN_ML_DTYPES else np
     dtype: DType = np.dtype(getattr(library, _NAMES[code]))
     return dtype
 
@@ -40,7 +40,7 @@ def _dtype(code: str) -> DType:
 class Header(NamedTuple):
     slots: list[Slot]
     """In the order of their data."""
-    metadata: dict[str, Any]
+    metadata: dict[str, str]
     size: int
 
 
@@ -84,8 +84,10 @@ def read_header(file: BinaryIO) -> Header:
         raise ValueError("it is damaged, unfinished or not safetensors: it has no whole header.")
     if length > MAX_HEADER_BYTES:
         raise ValueError(f"its header is larger than the limit of {MAX_HEADER_BYTES >> 20} MiB.")
-    table = json_table(file.read(length).decode(errors="replace"), "its header")
+    table = stored_table(file.read(length), "its header")
     metadata = typed("its metadata", table.pop(METADATA, {}), dict)
+    for key, value in metadata.items():
+        typed(f"{brief(key)} in its metadata", value, str)
     require_few_tensors(len(table))
     placed = sorted((_place(*item) for item in table.items()), key=lambda pair: pair[0])
     end, available = 0, file_size - 8 - length

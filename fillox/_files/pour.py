@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from fillox._files.entries import Drawn, Entry
-from fillox.engine.cpu.pool import available_cores
+from fillox.engine.cpu.pool import default_threads
 from fillox.engine.distributions.base import Elementwise
 from fillox.engine.part import everything
 from fillox.engine.stream import Stream
@@ -71,5 +71,5 @@ def pour(
 def _spare_cores(entry: Entry, sinks: Sequence[Sink]) -> int | None:
     """Sinks are slower than an element-wise draw, whose idle threads would spin on their cores."""
     if isinstance(entry, Drawn) and isinstance(entry.resolve().distribution, Elementwise):
-        return max(1, available_cores() - len(sinks))
+        return max(1, default_threads() - len(sinks))
     return None

@@ -18,6 +18,7 @@ from fillox.engine.tensor import resolve
 KEY = "fillox.recipe"
 VERSION = 1
 BLANK_DIGEST = "0" * 64
+_FOR_TRANSFORMERS = {"format": "pt"}
 
 
 class Shard(NamedTuple):
@@ -60,19 +61,20 @@ def metadata_for(root: Stream, steps: dict[str, Any], shard: Shard | None) -> di
     recipe = {"version": VERSION, "seed": str(root.seed), "rounds": root.rounds, "tensors": steps}
     if shard:
         recipe["shard"] = {"checkpoint": shard.checkpoint, "number": shard.number, "of": shard.of}
-    # transformers looks for the format.
-    return {"format": "pt", KEY: compact(recipe)}
+    return _FOR_TRANSFORMERS | {KEY: compact(recipe)}
 
 
 def read_recipe(header: Header) -> Recipe:
     if KEY not in header.metadata:
         raise ValueError("it has no recipe, so fillox did not write it, or it was saved again.")
-    recipe = json_table(typed("its recipe", header.metadata[KEY], str), "its recipe")
+    recipe = json_table(header.metadata[KEY], "its recipe")
     if (version := typed("its recipe's version", recipe.get("version"), int)) != VERSION:
         raise ValueError(
             f"its recipe has version {brief(version)}, and this release reads version {VERSION}. "
             "Upgrade fillox."
         )
+    if not header.metadata.items() >= _FOR_TRANSFORMERS.items():
+        raise ValueError(f"its header is damaged: it lacks {compact(_FOR_TRANSFORMERS)}.")
     with within("its recipe is damaged"):
         require_keys(recipe, ("version", "seed", "rounds", "tensors"), ("shard",))
         root = Stream(parse_seed(typed("seed", recipe["seed"], str)), recipe["rounds"])

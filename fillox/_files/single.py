@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from fillox._files.disk import body_of, finish
 from fillox._files.entries import Drawn
 from fillox._files.pour import Meter, Progress, pour
 from fillox._files.safetensors import SafetensorsFile
-from fillox._files.staging import publish, require_replaceable, staging
+from fillox._files.staging import publish, require_replaceable, staging, turn
 from fillox.engine.stream import Stream
 
 
@@ -23,22 +24,25 @@ def write_tensor(
     force: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
+    committing: Callable[[], object] = lambda: None,
 ) -> str:
     """Returns the SHA-256 of the tensor's bytes in C order, which is the same in both formats."""
     recipe = SafetensorsFile([entry], root) if path.suffix.lower() == ".safetensors" else None
     header = recipe.header() if recipe else _npy_header(path, entry)
-    require_replaceable([path], force)
     # A link may well point to a larger disk. Write there.
     target, digest = Path(os.path.realpath(path)), hashlib.sha256()
     with staging(target.parent, len(header) + entry.nbytes, path) as stage:
+        with turn(stage):
+            require_replaceable([path], force)
         with body_of(stage / target.name, len(header), entry.nbytes) as append:
             pour([(entry, [append, digest.update])], root, threads, Meter(entry.nbytes, progress))
         if recipe:
             recipe.note_digest(entry.key, digest.hexdigest())
             header = recipe.header()
         finish(stage / target.name, header)
-        require_replaceable([target], force)
-        publish(stage, target.parent, [target.name], [])
+        with turn(stage):
+            require_replaceable([target], force)
+            publish(stage, [target.name], [], committing)
     return digest.hexdigest()
 
 

@@ -4,8 +4,9 @@ import errno
 import os
 import shutil
 import sys
-import tempfile
-from collections.abc import Iterator, Sequence
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from rich.filesize import decimal
 
 _PARTIAL = ".fillox-partial-"
 _REPLACED = ".fillox-replaced-"
+_TURN = ".fillox-turn"
+_PATIENCE = 60.0
+"""Seconds to wait for a turn, which lasts only a few renames."""
 
 
 def require_replaceable(paths: Sequence[Path], force: bool) -> None:
@@ -37,12 +41,13 @@ def staging(folder: Path, size: int, output: Path) -> Iterator[Path]:
             _sweep(folder)
             if size > (free := shutil.disk_usage(folder).free):
                 raise OSError(errno.ENOSPC, f"needs {decimal(size)}, but {decimal(free)} is free")
-            stage = Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=folder))
-            cleanup.callback(shutil.rmtree, stage, ignore_errors=True)
+            # Not mkdtemp, whose owner-only permissions the files would keep on Windows.
+            cleanup.callback(_remove, stage := folder / f"{_PARTIAL}{_unique()}")
+            stage.mkdir()
             # The name changes once it is locked, or another run's sweep could come in between.
             if _lock(stage, cleanup):
-                stage = stage.rename(f"{stage}.locked")
-                cleanup.callback(shutil.rmtree, stage, ignore_errors=True)
+                cleanup.callback(_remove, locked := Path(f"{stage}.locked"))
+                stage = stage.rename(locked)
             yield stage
         except OSError as error:
             if not error.errno:
@@ -51,23 +56,51 @@ def staging(folder: Path, size: int, output: Path) -> Iterator[Path]:
             raise OSError(error.errno, error.strerror, str(output)) from None
 
 
-def publish(stage: Path, folder: Path, names: Sequence[str], old: Sequence[Path]) -> None:
-    """Swap the `old` files of `folder` for the staged `names`.
+@contextmanager
+def turn(stage: Path) -> Iterator[None]:
+    """Meanwhile no other run looks at, or replaces, the files beside this stage.
+
+    Making a folder is the one lock that every system and file system has.
+    """
+    marker, deadline = stage.with_name(_TURN), time.monotonic() + _PATIENCE
+    while True:
+        with suppress(FileExistsError):
+            marker.mkdir()
+            break
+        if time.monotonic() > deadline:
+            raise TimeoutError(
+                f"another run is writing to {stage.parent}. If there is none, remove {marker}."
+            )
+        time.sleep(0.01)
+    try:
+        yield
+    finally:
+        _remove_if_empty(marker)
+
+
+def publish(
+    stage: Path, names: Sequence[str], old: Sequence[Path], committing: Callable[[], object]
+) -> None:
+    """In its `turn`, swap the `old` files beside a stage for the staged `names`.
 
     The first of `old` and the last of `names` must be those that a loader opens first. Then no
-    mixture of the two can ever load.
+    mixture of the two can ever load. `committing` is called before the first is touched.
     """
+    folder = stage.parent
     moves = [(stage / name, folder / name) for name in names]
     for new, target in moves:
         if target.exists():
             shutil.copymode(target, new)
+    committing()
     if len(moves) == 1 and set(old) <= {moves[0][1]}:
         Path.replace(*moves[0])
     else:
-        aside = Path(tempfile.mkdtemp(prefix=_REPLACED, dir=folder))
+        aside = folder / f"{_REPLACED}{_unique()}"
         try:
-            _move_all_or_none([*((path, aside / path.name) for path in old), *moves])
-            shutil.rmtree(aside)
+            aside.mkdir()
+            # Only once the new files are in do the old ones join the stage, to be removed with it.
+            away = [(path, aside / path.name) for path in old]
+            _move_all_or_none([*away, *moves, (aside, stage / aside.name)])
         finally:
             _remove_if_empty(aside)
     if sys.platform != "win32":
@@ -95,6 +128,20 @@ def _sweep(folder: Path) -> None:
         with ExitStack() as cleanup:
             if _lock(path, cleanup):
                 shutil.rmtree(path, ignore_errors=True)
+    if (folder / _TURN).exists() and not any(folder.glob(f"{_PARTIAL}*")):
+        _remove_if_empty(folder / _TURN)
+
+
+def _unique() -> str:
+    return uuid.uuid4().hex[:12]
+
+
+def _remove(stage: Path) -> None:
+    try:
+        shutil.rmtree(stage, ignore_errors=True)
+    finally:
+        # Again, if Ctrl-C cut that short.
+        shutil.rmtree(stage, ignore_errors=True)
 
 
 def _lock(folder: Path, cleanup: ExitStack) -> bool:

@@ -11,12 +11,15 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from fillox._files.checkpoint import INDEX, shard_name
-from fillox._files.documents import json_table, read_text, typed
+from fillox._files.documents import read_bytes, stored_table, typed
 from fillox._files.entries import Drawn, Slot
 from fillox._files.header import MAX_HEADER_BYTES, read_header
 from fillox._files.pour import PIECE_BYTES, Meter, Progress, Sink, pour
 from fillox._files.recipe import Digested, Recipe, read_recipe
 from fillox.engine.checks import brief
+
+_SIDECARS = "._", ".#"
+"""macOS's attributes and an editor's lock, each named after the file that it is about."""
 
 
 class Mismatch(Exception):
@@ -40,7 +43,8 @@ class _Stored(NamedTuple):
 def verify(path: Path, threads: int | None = None, progress: Progress | None = None) -> Verified:
     """Check a file, or all the safetensors files of a folder. Raises at the first `Mismatch`."""
     if path.is_dir():
-        files = [_open(file) for file in sorted(path.glob("*.safetensors"))]
+        found = sorted(path.glob("*.safetensors"))
+        files = [_open(file) for file in found if not file.name.startswith(_SIDECARS)]
         if not files:
             raise Mismatch(f"{path}: it holds no .safetensors file.")
         if any(file.recipe.shard for file in files) or (path / INDEX).exists():
@@ -100,7 +104,8 @@ def _require_right_index(path: Path, files: list[_Stored]) -> None:
     with _blaming(path):
         if not path.is_file():
             raise ValueError("the index is missing.")
-        index = json_table(read_text(path, MAX_HEADER_BYTES), "it")
+        index = stored_table(read_bytes(path, MAX_HEADER_BYTES), "it")
+        typed("its metadata", index.get("metadata"), dict)
         listed = typed("weight_map", index.get("weight_map"), dict)
         found = {slot.key: file.path.name for file in files for slot in file.slots}
         for key in found | listed:

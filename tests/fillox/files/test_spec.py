@@ -47,6 +47,8 @@ def test_a_legacy_encoding_is_named_with_its_line(read):
         ("kaiming_normal()", "Kaiming_Normal"),
         ("5", '"5"'),
         ("Modèle", "." * 100),
+        ("Modèle", ", ".join(f"model.layers.{i}.self_attn.q_proj.weight" for i in range(7))),
+        pytest.param("Modèle", 'it\'s "a.b" ' * 300_000, id="a long comment"),
     ],
 )
 def test_other_spellings_mean_the_same(read, old, new):
@@ -73,10 +75,14 @@ def test_the_option_replaces_the_top_dtype_but_not_a_tensors_own(read):
         ("5", "", "not valid TOML.*line 2"),
         ('[tensors."encoder.weight"]', "[[tensors]]", "tensors must be a table"),
         pytest.param("Modèle", "x" * (4 << 20), "limit of 4 MiB", id="size"),
-        pytest.param("seed", "a." * 100 + "a", "line 2 has more dots", id="dots"),
+        pytest.param("seed", "a." * 100 + "a", "line 2 has a key with more dots", id="dots"),
         pytest.param("seed", "a.b.c\n" * 250_001, "limit of 500,000", id="all dots"),
         pytest.param("5", "[\n" * 100_000, "not valid TOML", id="depth"),
-        pytest.param("5", "9" * 5000, "line 2 is over the limit", id="digits"),
+        pytest.param("5", "9" * 5000, "line 2 has a number", id="digits"),
+        pytest.param("seed", '"#" . ' * 100 + "a", "line 2 has a key with", id="quoted dots"),
+        pytest.param("seed", "x = '''\n#'''\n" + "a." * 99, "line 4 has a key", id="later dots"),
+        pytest.param("encoder.weight", "w" * 5000, "limit of 4,000", id="name"),
+        pytest.param("5", '"\\' * 1_000_000, "not valid TOML", id="open strings"),
     ],
 )
 def test_a_fault_is_named_with_its_file(read, old, new, cause):
@@ -87,3 +93,10 @@ def test_a_fault_is_named_with_its_file(read, old, new, cause):
 def test_too_many_tensors_are_refused_before_any_is_looked_at(read):
     with pytest.raises(ValueError, match="limit of 100,000"):
         read("[tensors]\n" + "".join(f"{i}=0\n" for i in range(100_001)))
+
+
+def test_dots_in_names_and_numbers_are_not_those_of_one_key(read):
+    names = [".".join(f"{i}x" * 40) for i in range(50)]
+    fields = '{shape = [1.0, 2.0], rule = "Normal(0.5, 1.5)"}'
+    text = "tensors = {" + ", ".join(f'"{name}" = {fields}' for name in names) + "}"
+    assert [entry.key for entry in read(text).entries] == names

@@ -1,13 +1,16 @@
 import shutil
+from contextlib import suppress
 
 import numpy as np
 import pytest
+from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 import fillox as fx
 from fillox._files import pour
 from fillox._files.checkpoint import write_checkpoint
 from fillox._files.entries import Computed, Drawn
+from fillox._files.verify import Mismatch, verify
 from tests.fillox.cli.running import refuse, succeed
 
 FLOAT32 = np.dtype("float32")
@@ -32,9 +35,9 @@ def out(tmp_path, monkeypatch):
     return write(tmp_path / "out")
 
 
-def flip(path, offset):
+def flip(path, offset, bit=0):
     data = bytearray(path.read_bytes())
-    data[offset] ^= 1
+    data[offset] ^= 1 << bit
     path.write_bytes(data)
 
 
@@ -152,3 +155,41 @@ def test_a_header_past_the_limit_is_refused_unread(tmp_path):
         file.write((33 << 20).to_bytes(8, "little"))
         file.truncate(34 << 20)
     assert "limit of 32 MiB" in mismatch(path)
+
+
+def test_no_flipped_bit_of_a_header_passes_unless_the_file_loads_the_same(tmp_path):
+    def loaded():
+        with safe_open(path, "numpy") as file:
+            return file.metadata()["format"], file.get_tensor("w").tolist()
+
+    path = tmp_path / "w.safetensors"
+    succeed("fill", path, "--shape", 2, "--rule", "Bits", "--seed", 0, "--name", "w")
+    expected = loaded()
+    for offset, bit in np.ndindex(path.stat().st_size, 8):
+        flip(path, offset, bit)
+        with suppress(Mismatch):
+            verify(path)
+            assert loaded() == expected
+        flip(path, offset, bit)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda text: text.replace("metadata", "mdtadata").encode(), "its metadata must be"),
+        (lambda text: text.encode("utf-8-sig"), "BOM"),
+        (lambda text: text.encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_an_index_that_transformers_cannot_load_is_noticed(out, change, cause):
+    (out / INDEX).write_bytes(change((out / INDEX).read_text()))
+    assert cause in mismatch(out)
+
+
+@pytest.mark.parametrize("size", [480, "1GB"])
+def test_what_systems_and_editors_leave_in_a_folder_is_ignored(tmp_path, size):
+    names = [path.name for path in write(tmp_path, size=size).iterdir()]
+    strays = [prefix + name for name in names for prefix in ("._", ".#")]
+    for name in *strays, ".DS_Store", "Thumbs.db":
+        (tmp_path / name).write_bytes(b"\0\5\26\7\0\2\0\0Mac OS X")
+    assert "5 tensors regenerated" in succeed("verify", tmp_path)
