@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TORCH ?= 2.6 2.10 newest
 
-.PHONY: demo test lint compare asv verify
+.PHONY: demo test test-torch lint compare asv verify
 
 demo: .venv/base.stamp
 	$(BIN)/python examples/demo.py
 
 test: .venv/test.stamp
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+
+test-torch: $(TORCH:%=build/torch-%/stamp)
+	for version in $(TORCH); do \
+	    build/torch-$$version/bin/python -m pytest -n auto --maxprocesses 4 tests/fillox/torch || exit; \
+	done
 
 lint: .venv/test.stamp .venv/lint.stamp
 	$(BIN)/ruff check .
@@ -31,4 +37,12 @@ verify: .venv/test.stamp
 
 .venv/%.stamp: .venv/base.stamp
 	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+# conda-forge has a small CPU build of each release, where PyPI's bring gigabytes of CUDA.
+build/torch-%/stamp: pyproject.toml
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge \
+	    'python<3.14' 'pip>=25.1' 'pytorch=$(subst newest.*,*,$*.*)=cpu_*'
+	$(@D)/bin/python -m pip install --quiet --editable . --group test-torch
 	touch $@

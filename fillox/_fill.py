@@ -1,15 +1,18 @@
 """`fill` and `sample`: check everything, then hand over to one back end."""
 
 import sys
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
 from fillox._buffers.host import fill_array
 from fillox._buffers.request import Request, as_threads
+from fillox._untraced import untraced
 from fillox.engine.cpu.float_mode import in_default_mode
 from fillox.engine.distributions.base import Rule
 from fillox.engine.dtypes import Array, as_dtype
+from fillox.engine.forks import imported
 from fillox.engine.part import as_shape, select
 from fillox.engine.stream import Seed, as_stream
 from fillox.engine.tensor import resolve
@@ -17,6 +20,7 @@ from fillox.engine.tensor import resolve
 Out = TypeVar("Out")
 
 
+@untraced
 @in_default_mode
 def fill(
     out: Out,
@@ -50,13 +54,9 @@ def fill(
     if isinstance(out, np.ndarray):
         fill_array(out, request)
     elif isinstance(out, getattr(sys.modules.get("torch"), "Tensor", ())):
-        from fillox._buffers.tensor import fill_tensor
-
-        fill_tensor(out, request)
-    elif hasattr(out, "__cuda_array_interface__"):
-        from fillox._buffers.device import fill_device
-
-        fill_device(out, request)
+        imported("fillox._buffers.tensor").fill_tensor(out, request)
+    elif isinstance(getattr(out, "__cuda_array_interface__", None), Mapping):
+        imported("fillox._buffers.device").fill_device(out, request)
     else:
         raise TypeError(
             "out must be a NumPy array, a torch tensor or a writable CUDA array, "
@@ -65,6 +65,7 @@ def fill(
     return out
 
 
+@untraced
 @in_default_mode
 def sample(
     shape: Any,

@@ -33,6 +33,11 @@ def sample(
     Each of this process's shards is generated alone on the CPU, then moved to its devices. Unless
     JAX's 64-bit mode is on, `Integers` gives int32 by default, and 64-bit dtypes are refused.
     """
+    if isinstance(jax.device_put(np.float32(0)), jax.core.Tracer):
+        raise ValueError(
+            "fillox.jax.sample cannot be traced, as by jax.jit: every value would become part of "
+            "the program. Call it outside, and pass the array in as an argument."
+        )
     tensor = _resolve(rule, shape, dtype)
     holders = None if sharding is None else _holders(sharding, tensor)
     write = tensor.writer(as_stream(seed, name))

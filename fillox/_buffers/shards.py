@@ -8,6 +8,8 @@ import torch
 
 from fillox.engine.part import Part, Selection, everything
 
+_SHARDS = "Shard", "_StridedShard"
+
 
 def is_distributed(tensor: torch.Tensor) -> bool:
     # That module is slow to import, and no DTensor exists until it has been.
@@ -24,7 +26,7 @@ def local_part(tensor: torch.Tensor) -> tuple[torch.Tensor, Part]:
         local = sharded.to_local().detach()
     if sharded.device_mesh.get_coordinate() is None:
         return local.new_empty(0), Part((0,), (range(0),), (True,))
-    if not all(p.is_replicate() or hasattr(p, "dim") for p in sharded.placements):
+    if not all(p.is_replicate() or type(p).__name__ in _SHARDS for p in sharded.placements):
         raise _unlocatable(sharded, "a rank holds no plain part of it")
     selections = tuple(_held_along(sharded, axis) for axis in range(len(whole)))
     part = Part(whole, selections, (True,) * len(whole))
@@ -36,28 +38,25 @@ def local_part(tensor: torch.Tensor) -> tuple[torch.Tensor, Part]:
 
 
 def _held_along(tensor: Any, axis: int) -> Selection:
-    from torch.distributed.tensor import Replicate, Shard, distribute_tensor
-
     mesh, size = tensor.device_mesh, tensor.shape[axis]
-    cuts = {
-        mesh_axis: placement
-        for mesh_axis, placement in enumerate(tensor.placements)
-        if not placement.is_replicate() and placement.dim % tensor.ndim == axis
-    }
-    if all(type(cut) is Shard for cut in cuts.values()):
-        held = range(size)
-        for mesh_axis in cuts:
-            length = -(-len(held) // mesh.size(mesh_axis))
-            held = held[length * mesh.get_coordinate()[mesh_axis] :][:length]
-        return held
-    if any(size % getattr(cut, "split_factor", 1) for cut in cuts.values()):
-        # FSDP and DTensor can then disagree about which rows a rank holds.
-        raise _unlocatable(tensor, f"the tensor-parallel size does not divide axis {axis}")
-    shape = [size if other == axis else 1 for other in range(tensor.ndim)]
-    placements = [cuts.get(mesh_axis, Replicate()) for mesh_axis in range(mesh.ndim)]
-    numbers = torch.arange(size, device="cpu").view(shape)
-    mine = distribute_tensor(numbers, mesh, placements, src_data_rank=None).to_local()
-    return np.array(mine.reshape(-1).tolist(), np.int64)
+    held: Selection = range(size)
+    for mesh_axis, cut in enumerate(tensor.placements):
+        if cut.is_replicate() or cut.dim % tensor.ndim != axis:
+            continue
+        # Under tensor parallelism, FSDP takes its share of each of the other's shards.
+        if size % (shards := getattr(cut, "split_factor", 1)):
+            # FSDP and DTensor can then disagree about which rows a rank holds.
+            raise _unlocatable(tensor, f"the tensor-parallel size does not divide axis {axis}")
+        count, mine = mesh.size(mesh_axis), mesh.get_coordinate()[mesh_axis]
+        shares = [_chunk(_chunk(held, shards, i), count, mine) for i in range(shards)]
+        held = shares[0] if shards == 1 else np.concatenate([np.array(x, np.int64) for x in shares])
+    return held
+
+
+def _chunk(indices: Selection, count: int, number: int) -> Selection:
+    """As torch.chunk cuts them, so the last ones can be short or empty."""
+    length = -(-len(indices) // count)
+    return indices[length * number :][:length]
 
 
 def _unlocatable(tensor: Any, reason: str) -> ValueError:

@@ -12,7 +12,9 @@ import torch
 from fillox._buffers.host import fill_array
 from fillox._buffers.request import Request
 from fillox._buffers.shards import is_distributed, local_part
+from fillox._buffers.stand_ins import require_not_emptied, require_not_gathered
 from fillox.engine.dtypes import DTYPES, Array, DType
+from fillox.engine.forks import imported
 from fillox.engine.layout import require_no_overlap
 from fillox.engine.part import Part, Selection, part_held_by
 
@@ -23,14 +25,11 @@ _WORTH_HUGE_PAGES = 4 << 20
 
 
 def fill_tensor(out: Any, request: Request) -> None:
-    if torch.compiler.is_compiling():
-        # Not a decorator, which would import the compiler for everyone.
-        torch.compiler.disable(fill_tensor)(out, request)  # type: ignore[no-untyped-call]
-        return
     if hasattr(out, "_record_fill"):
         out._record_fill(request)
         return
     local, held = writable_part(out)
+    require_not_gathered(local)
     numpy_dtype(out.dtype)
     if is_distributed(out):
         request = _narrowed(request, out, held)
@@ -54,10 +53,12 @@ def numpy_dtype(dtype: torch.dtype, owner: str = "out") -> DType:
 
 def writable_part(out: torch.Tensor) -> tuple[torch.Tensor, Part]:
     """`local_part`, of a tensor that can be written."""
+    _require_no_tracer()
     if torch.nn.parameter.is_lazy(out):
         raise ValueError("out belongs to a lazy module and has no shape yet. Run the module once.")
     if out.layout != torch.strided or out.is_nested or out.is_quantized:
         raise TypeError("out is sparse, nested or quantized. Fill a dense tensor, and convert it.")
+    require_not_emptied(out)
     if out.is_inference() and not torch.is_inference_mode_enabled():
         raise ValueError("out is an inference tensor. Fill it under torch.inference_mode().")
     local, part = local_part(out)
@@ -76,6 +77,16 @@ def writable_part(out: torch.Tensor) -> tuple[torch.Tensor, Part]:
     if not local.is_contiguous():
         require_no_overlap(tuple(local.shape), local.stride(), 1)
     return local, part
+
+
+def _require_no_tracer() -> None:
+    """A graph holds only torch's operators, so it would run without the fill."""
+    make_fx = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if torch.jit.is_tracing() or (make_fx and make_fx.get_proxy_mode()):  # type: ignore[attr-defined, no-untyped-call]
+        raise ValueError(
+            "A fill cannot be traced by make_fx, torch.export or torch.jit.trace: the graph would "
+            "lack it. Fill the tensor outside the traced function, and pass it in."
+        )
 
 
 def _require_memory(tensor: torch.Tensor) -> None:
@@ -98,9 +109,7 @@ def fill_local(out: torch.Tensor, request: Request) -> None:
         _advise_huge_pages(out)
         fill_array(as_array(out), request)
     elif out.is_cuda and torch.version.cuda and not out.is_neg():
-        from fillox._buffers.device import fill_device
-
-        fill_device(out, request)
+        imported("fillox._buffers.device").fill_device(out, request)
     else:
         _fill_by_copying(out, request)
 

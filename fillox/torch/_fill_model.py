@@ -2,6 +2,8 @@
 
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -9,12 +11,46 @@ from torch import nn
 
 from fillox._buffers.shards import is_distributed, local_part
 from fillox._buffers.tensor import writable_part
+from fillox._parse.messages import within
 from fillox.torch import _private
 from fillox.torch._lazy import RecordingError
-from fillox.torch._names import Slot, hidden_tensors, modules, slots, some
+from fillox.torch._names import Slot, hidden_tensors, joined, modules, slots, some
 from fillox.torch._recording import Recorded, Recording
 from fillox.torch._storage import share_memory
 from fillox.torch._window import Window
+
+
+@contextmanager
+def with_skipped_buffers(recording: Recording, model: nn.Module, prefix: str) -> Iterator[None]:
+    """Add, on meta, the buffers that a constructor declares but cannot compute there.
+
+    One that never was None in the recording has been removed on purpose, and stays so.
+    """
+    originals = dict(modules(recording.model))
+    skipped = [
+        (_private.buffers(module), key, recorded.value)
+        for name, module in modules(model, prefix)
+        for key, tensor in _private.buffers(module).items()
+        if tensor is None and (recorded := recording.by_name.get(joined(name, key)))
+        if any(key == k and isinstance(originals.get(name), kind) for kind, k in recording.declared)
+    ]
+    dtypes = _conversions(recording, model, prefix) if skipped else {}
+    with ExitStack() as undo:
+        for table, key, value in skipped:
+            undo.callback(table.__setitem__, key, None)
+            dtype = dtypes.get(value.dtype, value.dtype)
+            table[key] = torch.empty(value.shape, dtype=dtype, device="meta")
+        yield
+        undo.pop_all()
+
+
+def _conversions(recording: Recording, model: nn.Module, prefix: str) -> dict[Any, torch.dtype]:
+    """The dtypes of the plan that the model has converted throughout, as `half()` does."""
+    found = defaultdict(set)
+    for slot in slots(model, prefix):
+        if slot.kind != "attribute" and (recorded := recording.by_name.get(slot.name)):
+            found[recorded.value.dtype].add(slot.tensor.dtype)
+    return {old: new.pop() for old, new in found.items() if len(new) == 1}
 
 
 def match(recording: Recording, model: nn.Module, prefix: str) -> dict[Recorded, list[Slot]]:
@@ -37,6 +73,8 @@ def match(recording: Recording, model: nn.Module, prefix: str) -> dict[Recorded,
     owners: dict[int, Recorded] = {}
     for slot in found:
         recorded, tensor = recording.by_name[slot.name], slot.tensor
+        with within(slot.name):
+            local_part(tensor) if _lacks_memory(tensor) else writable_part(tensor)
         if tensor.shape != recorded.value.shape:
             raise ValueError(
                 f"{slot.name} has shape {tuple(tensor.shape)}, but {recorded.value.shape} in the "
@@ -54,10 +92,6 @@ def match(recording: Recording, model: nn.Module, prefix: str) -> dict[Recorded,
                 f"{slot.name} is tied to {owner.name} in the model, but not in the plan. Tie them "
                 "in the factory too."
             )
-        try:
-            local_part(tensor) if _lacks_memory(tensor) else writable_part(tensor)
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"{slot.name}: {error}") from None
         places[recorded].append(slot)
     return places
 
@@ -119,7 +153,7 @@ def _is_on_meta(tensor: torch.Tensor) -> bool:
 
 def _lacks_memory(tensor: torch.Tensor) -> bool:
     """An expanded buffer has too little for each element to be written."""
-    is_dense = tensor.layout == torch.strided
+    is_dense = tensor.layout == torch.strided and not nn.parameter.is_lazy(tensor)
     return _is_on_meta(tensor) or (is_dense and any(not x for x, _, _ in Window.of(tensor).axes))
 
 

@@ -1,7 +1,6 @@
 """The tensors that a constructor gets while it is recorded."""
 
 import weakref
-from collections.abc import Callable
 from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -12,12 +11,11 @@ import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
 from fillox._buffers.request import Request
-from fillox._buffers.tensor import DTYPE_NAMES, fill_tensor
+from fillox._buffers.tensor import fill_tensor
 from fillox.engine.distributions.base import Rule
-from fillox.engine.distributions.truncated_normal import TruncatedNormal
-from fillox.schemes.structured import orthogonal, sparse
 from fillox.torch import _private
 from fillox.torch._evaluate import Evaluator
+from fillox.torch._initialisers import DrawnAtOnce
 from fillox.torch._survey import is_readable
 from fillox.torch._values import Draw, Filled, Known, Value, cast, converted, patched, viewed
 from fillox.torch._window import Window
@@ -81,7 +79,7 @@ class State(NamedTuple):
     """The class that it stands in for, if it is a parameter."""
 
 
-class Lazy(_private.Storageless):
+class Lazy(DrawnAtOnce):
     """A tensor whose elements are an expression."""
 
     # Not in the tensor's __dict__, which constructors copy from one parameter to another.
@@ -99,6 +97,10 @@ class Lazy(_private.Storageless):
     __float__ = _on_values("__float__")
     __index__ = _on_values("__index__")
     __int__ = _on_values("__int__")
+
+    def __new__(cls, data: torch.Tensor, requires_grad: bool = True, **attributes: Any) -> Any:
+        """For `type(parameter)(data, **vars(parameter))`, by which libraries move a parameter."""
+        return torch.nn.Parameter(data, requires_grad)
 
     @property
     def _fillox(self) -> State:
@@ -177,7 +179,7 @@ class Lazy(_private.Storageless):
     def detach(self) -> Any:
         detached: Any = super().detach()
         code, variables = _private.caller()
-        if variables and code is _private.NEW_PARAMETER:
+        if code is _private.NEW_PARAMETER:
             kind = variables["cls"]
             if kind.__init__ is not torch.nn.Parameter.__init__:
                 raise refusal(
@@ -199,16 +201,8 @@ class Lazy(_private.Storageless):
         self.take_layout(other)
         self._fillox = other._fillox._replace(kind=self._fillox.kind)
 
-    @property
-    def is_meta(self) -> bool:  # type: ignore[override]
-        """False, except to the initialisers that are one draw: for them, this makes the draw."""
-        code, given = _private.caller()
-        if given is None or code not in _ONE_DRAW or is_foreign(given["generator"]):
-            return False
-        if self.dtype not in DTYPE_NAMES:
-            return False
-        draw(self, _ONE_DRAW[code](given))
-        return True
+    def _draw(self, rule: Rule) -> None:
+        draw(self, rule)
 
     def _record_fill(self, request: Request) -> None:
         """`fillox.fill` names its own seed, so its values are data."""
@@ -216,17 +210,6 @@ class Lazy(_private.Storageless):
             real = torch.empty(self.shape, dtype=self.dtype, device="cpu")
             fill_tensor(real, request)
         write(self, Known(tuple(real.shape), real.dtype, real))
-
-
-_ONE_DRAW: dict[Any, Callable[[dict[str, Any]], Rule]] = {
-    _private.TRUNC_NORMAL: lambda x: TruncatedNormal(x["mean"], x["std"], low=x["a"], high=x["b"]),
-    _private.ORTHOGONAL: lambda x: orthogonal(x["gain"]),
-    _private.SPARSE: lambda x: sparse(x["sparsity"], x["std"]),
-}
-
-
-def is_foreign(generator: torch.Generator | None) -> bool:
-    return generator is not None and not _private.is_default_generator(generator)
 
 
 def known(real: torch.Tensor, from_generator: bool = False, from_parameter: bool = False) -> Value:

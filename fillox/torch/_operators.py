@@ -1,5 +1,6 @@
 """Turns each operator that a constructor calls into an expression."""
 
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +9,11 @@ import torch
 from fillox.torch import _private
 from fillox.torch._draws import folded, rule_of
 from fillox.torch._evaluate import broadcast, made_by
+from fillox.torch._initialisers import is_foreign
 from fillox.torch._lazy import (
     Cell,
     Lazy,
     draw,
-    is_foreign,
     is_reused,
     known,
     outside_memory,
@@ -104,6 +105,19 @@ def _borrowing(real: torch.Tensor) -> Lazy:
     storage = torch.empty(size, dtype=real.dtype, device=_META)
     meta = storage.as_strided(real.shape, real.stride(), real.storage_offset())
     return Lazy.on(meta, Cell(Unset((size,), real.dtype), real.as_strided((size,), (1,), 0)))
+
+
+def deep_copy(real: torch.Tensor, memo: dict[Any, Any]) -> Lazy:
+    """`copy.deepcopy` of a tensor from outside. Views of one storage stay views of one storage."""
+    with _private.unrecorded():
+        meta, cell, _ = _borrowing(real.detach())._fillox
+    key = real.untyped_storage(), real.dtype
+    if key not in memo:
+        memo[key] = Cell(known(cell.borrowed))  # type: ignore[arg-type]
+    copy = memo[id(real)] = Lazy.on(meta, memo[key]).requires_grad_(real.requires_grad)
+    copy.grad = deepcopy(real.grad, memo)
+    vars(copy).update(deepcopy(vars(real), memo))
+    return copy  # type: ignore[return-value]
 
 
 def _lifted(real: torch.Tensor) -> Lazy:

@@ -9,16 +9,20 @@ import torch
 from torch import nn
 
 from fillox._buffers.request import as_threads
+from fillox._buffers.stand_ins import require_not_flattened, reshard
 from fillox._files.checkpoint import write_checkpoint
 from fillox._files.entries import Entry
+from fillox._untraced import untraced
 from fillox.engine.stream import Seed, Stream, as_stream
-from fillox.torch._fill_model import give_memory, match
+from fillox.torch._fill_model import give_memory, match, with_skipped_buffers
 from fillox.torch._materialize import make_real
 from fillox.torch._names import require_module
+from fillox.torch._private import parameters_as_made
 from fillox.torch._recording import Recording, record_checked
 from fillox.torch._replay import Replay, as_float_dtype, checked_value, require_sound
 from fillox.torch._save import Pourer, configuration, stored_tensors
 from fillox.torch._table import table
+from fillox.torch._undo import undone_on_error
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -35,6 +39,7 @@ class Plan:
     def __reduce__(self) -> NoReturn:
         raise TypeError("A Plan cannot be pickled or copied. Call record in each process.")
 
+    @untraced
     def fill(
         self,
         model: Model,
@@ -65,21 +70,26 @@ class Plan:
         if not isinstance(prefix, str):
             raise TypeError(f"prefix must be a str, got {prefix!r}.")
         target, threads = None if device is None else _as_device(device), as_threads(threads)
-        places = match(self._recording, model, prefix.removesuffix("."))
-        require_sound(self._recording, places, allow_uninitialized, allow_foreign)
-        jobs = [
-            (slot, checked_value(slot.name, recorded.value, slot.tensor.dtype))
-            for recorded, group in places.items()
-            for slot in group
-        ]
-        replay = Replay(self._recording, seed, threads)
-        give_memory(model, places, target)
-        for tensor, value in {id(slot.tensor): (slot.tensor, x) for slot, x in jobs}.values():
-            replay.write(value, tensor)
-        for recorded, group in places.items():
-            replay.write_grad(recorded, group[0].tensor)
+        recording, prefix = self._recording, prefix.removesuffix(".")
+        reshard(model)
+        require_not_flattened(model, model.parameters())
+        with parameters_as_made(), with_skipped_buffers(recording, model, prefix):
+            places = match(recording, model, prefix)
+            require_sound(recording, places, allow_uninitialized, allow_foreign)
+            jobs = [
+                (slot, checked_value(slot.name, recorded.value, slot.tensor.dtype))
+                for recorded, group in places.items()
+                for slot in group
+            ]
+            replay = Replay(recording, seed, threads)
+            give_memory(model, places, target)
+            for tensor, value in {id(slot.tensor): (slot.tensor, x) for slot, x in jobs}.values():
+                replay.write(value, tensor)
+            for recorded, group in places.items():
+                replay.write_grad(recorded, group[0].tensor)
         return model
 
+    @untraced
     def save(
         self,
         folder: str | os.PathLike[str],
@@ -99,11 +109,12 @@ class Plan:
         arguments are those of `materialize`.
         """
         threads = as_threads(threads)
-        root, entries, files = self._checkpoint(
-            seed, dtype, allow_uninitialized, allow_foreign, threads
-        )
         options: dict[str, Any] = {"max_shard_size": max_shard_size, "force": force}
-        return write_checkpoint(folder, entries, root, files=files, threads=threads, **options)
+        with undone_on_error(seed=seed):
+            root, entries, files = self._checkpoint(
+                seed, dtype, allow_uninitialized, allow_foreign, threads
+            )
+            return write_checkpoint(folder, entries, root, files=files, threads=threads, **options)
 
     def _checkpoint(
         self,
@@ -124,15 +135,18 @@ class Plan:
         return replay.root, entries, configuration(recording, chosen)
 
 
+@untraced
 def record(factory: Callable[[], nn.Module]) -> Plan:
     """Run `factory` without storage, and note how it initialises each tensor.
 
     `factory` must build a new model each time. It is called twice, to show any random generator
     that fillox does not see.
     """
-    return Plan(record_checked(factory))
+    with undone_on_error(factory), parameters_as_made():
+        return Plan(record_checked(factory))
 
 
+@untraced
 def materialize(
     factory: Callable[[], Model],
     *,
@@ -161,11 +175,12 @@ def materialize(
         The most CPU threads to use. It never changes a value.
     """
     target, chosen, threads = _as_device(device), as_float_dtype(dtype), as_threads(threads)
-    root = as_stream(seed)
-    recording = record_checked(factory)
-    require_sound(recording, recording.tensors, allow_uninitialized, allow_foreign)
-    values = [checked_value(x.name, x.value, x.dtype_under(chosen)) for x in recording.tensors]
-    make_real(recording, values, Replay(recording, root, threads), target)
+    with undone_on_error(factory, seed), parameters_as_made():
+        root = as_stream(seed)
+        recording = record_checked(factory)
+        require_sound(recording, recording.tensors, allow_uninitialized, allow_foreign)
+        values = [checked_value(x.name, x.value, x.dtype_under(chosen)) for x in recording.tensors]
+        make_real(recording, values, Replay(recording, root, threads), target)
     return recording.model  # type: ignore[return-value]
 
 

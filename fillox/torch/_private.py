@@ -1,28 +1,44 @@
 """Every use of torch that its public API does not cover. test_private.py holds torch to each."""
 
+import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple, Self
 
 import torch
 from torch.utils import _python_dispatch
 
+
+def unsupported(action: str) -> str:
+    return (
+        f"fillox cannot {action} on torch {torch.__version__}, whose workings it does not know. "
+        "Use torch 2.6 to 2.14, or a later fillox."
+    )
+
+
+try:
+    unrecorded: Any = _python_dispatch._disable_current_modes
+    """A context in which operators run as usual."""
+    SET_DATA: Any = torch._C.TensorBase.data.__set__  # type: ignore[attr-defined]
+    calculate_fans = torch.nn.init._calculate_fan_in_and_fan_out
+    calculate_fan = torch.nn.init._calculate_correct_fan
+    # Taken now, since transformers replaces them while it builds a model.
+    trunc = inspect.unwrap(torch.nn.init._no_grad_trunc_normal_)
+    orthogonal = inspect.unwrap(torch.nn.init.orthogonal_)
+    sparse = inspect.unwrap(torch.nn.init.sparse_)
+except AttributeError as error:
+    raise ImportError(unsupported("work")) from error
+
 aten: Any = torch.ops.aten
-unrecorded: Any = _python_dispatch._disable_current_modes
-"""A context in which operators run as usual."""
 
 WRAPPER_CHILDREN = frozenset({"_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_module"})
 """Where torch.compile, activation checkpointing and FSDP keep the module that they wrap."""
 
 MODULE_INTERNALS = frozenset({*vars(torch.nn.Module()), "_flat_weights"})
 """Attributes that torch keeps up to date itself."""
-
-SET_DATA: Any = torch._C.TensorBase.data.__set__  # type: ignore[attr-defined]
-
-calculate_fans = torch.nn.init._calculate_fan_in_and_fan_out
-calculate_fan = torch.nn.init._calculate_correct_fan
 
 
 class DispatchMode(_python_dispatch.TorchDispatchMode):  # type: ignore[no-untyped-call]
@@ -130,21 +146,30 @@ def is_view(operator: Any) -> bool:
     return bool(operator.is_view) or operator is aten._unsafe_view.default
 
 
-def caller(depth: int = 1) -> tuple[CodeType, dict[str, Any] | None]:
-    """The code that called the current function and, if it is torch's, its variables.
-
-    `trunc_normal_`, `orthogonal_` and `sparse_` offer no hook, but each begins by asking for
-    `tensor.is_meta` and returns if it is true. That is a hook which patches nothing.
-    """
-    frame = sys._getframe(depth + 1)
-    return frame.f_code, frame.f_locals if frame.f_code in _WATCHED else None
+def caller() -> tuple[CodeType, dict[str, Any]]:
+    """The code that called the current function and, if it is one of those below, its variables."""
+    frame = sys._getframe(2)
+    return frame.f_code, frame.f_locals if frame.f_code in _WATCHED else {}
 
 
-TRUNC_NORMAL = torch.nn.init._no_grad_trunc_normal_.__code__
-ORTHOGONAL = torch.nn.init.orthogonal_.__code__
-SPARSE = torch.nn.init.sparse_.__code__
-NEW_PARAMETER = torch.nn.Parameter.__new__.__code__
-_WATCHED = (TRUNC_NORMAL, ORTHOGONAL, SPARSE, NEW_PARAMETER)
+TRUNC_NORMAL, ORTHOGONAL, SPARSE, NEW_PARAMETER = _WATCHED = tuple(
+    function.__code__ for function in (trunc, orthogonal, sparse, torch.nn.Parameter.__new__)
+)
+
+
+@contextmanager
+def parameters_as_made() -> Iterator[None]:
+    """Suspend accelerate's `init_empty_weights`, which moves each new parameter to meta."""
+    patched = original = torch.nn.Module.register_parameter
+    while isinstance(original, FunctionType):
+        if not (inner := inspect.getclosurevars(original).nonlocals.get("old_register_parameter")):
+            break
+        original = inner
+    with ExitStack() as restore:
+        if original is not patched:
+            restore.callback(setattr, torch.nn.Module, "register_parameter", patched)
+            torch.nn.Module.register_parameter = original  # type: ignore[method-assign]
+        yield
 
 
 def children(module: torch.nn.Module) -> dict[str, torch.nn.Module]:

@@ -6,19 +6,20 @@ from typing import Any
 import torch
 
 from fillox.torch import _private
-from fillox.torch._lazy import (
-    Lazy,
-    refusal,
-)
-from fillox.torch._operators import record_operator
+from fillox.torch._lazy import Lazy, refusal
+from fillox.torch._operators import deep_copy, record_operator
 from fillox.torch._private import signature
 from fillox.torch._values import flattened
 
 
 class DataGuard(torch.overrides.TorchFunctionMode):
-    """`real.data = recorded` calls no operator, and would leave the real tensor without memory."""
+    """Steps on a real tensor that go round the operators, to reach its memory."""
 
     def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function is torch.Tensor.__deepcopy__ and _is_plain(args[0]):
+            with self:
+                return deep_copy(*args)
+        # This would leave the real tensor without memory.
         if (
             function == _private.SET_DATA
             and isinstance(args[1], Lazy)
@@ -29,6 +30,11 @@ class DataGuard(torch.overrides.TorchFunctionMode):
                 "copy.deepcopy on a module from outside."
             )
         return function(*args, **(kwargs or {}))
+
+
+def _is_plain(tensor: torch.Tensor) -> bool:
+    is_dense = tensor.layout == torch.strided and not (tensor.is_quantized or tensor.is_nested)
+    return type(tensor) is torch.Tensor and tensor.is_leaf and is_dense and not tensor.is_meta
 
 
 class Recorder(_private.DispatchMode):  # type: ignore[no-untyped-call]

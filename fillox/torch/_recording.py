@@ -1,17 +1,15 @@
 """Runs a factory without storage, and gives each draw that survives the name of its stream."""
 
 import pickle
-import random
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
+from torch.nn.modules.module import register_module_buffer_registration_hook
 
 from fillox.torch._draws import retyped
 from fillox.torch._evaluate import one_thread
@@ -19,8 +17,10 @@ from fillox.torch._lazy import Lazy, RecordingError, outside_memory, refusals, v
 from fillox.torch._limits import outside_parts, require_replayable
 from fillox.torch._names import hidden_tensors, require_module, slots, some
 from fillox.torch._private import is_subclass_refusal
+from fillox.torch._proof import require_working_hooks
 from fillox.torch._recorder import DataGuard, Recorder
 from fillox.torch._survey import fingerprint, survivors, ticket_of
+from fillox.torch._undo import GLOBAL_GENERATORS
 from fillox.torch._values import Draw, Known, Result, Unset, Value
 
 LAW = "under the law"
@@ -72,7 +72,14 @@ class Recorded:
 
 class Recording:
     def __init__(self, factory: Callable[[], nn.Module]) -> None:
-        with torch.random.fork_rng(devices=[]), DataGuard(), Recorder() as recorder:
+        self.declared: set[tuple[type, str]] = set()
+        """Buffers that began as None, by the class of their module. On meta they can stay so."""
+        with (
+            register_module_buffer_registration_hook(self._note_buffer),
+            torch.random.fork_rng(devices=[]),
+            DataGuard(),
+            Recorder() as recorder,
+        ):
             self.model = _build(factory)
         require_module("What the factory returns", self.model)
         self.recorder = recorder
@@ -86,6 +93,10 @@ class Recording:
         """The ids of the modules and containers that the factory did not make."""
         self.foreign_use = ""
         """How the factory used a foreign generator, if no one tensor shows it."""
+
+    def _note_buffer(self, module: nn.Module, key: str, tensor: torch.Tensor | None) -> None:
+        if tensor is None:
+            self.declared.add((type(module), key))
 
 
 def _build(factory: Callable[[], nn.Module]) -> nn.Module:
@@ -115,9 +126,11 @@ def record_checked(factory: Callable[[], nn.Module]) -> Recording:
             f"factory must be a function that builds the model, got {type(factory).__name__}. "
             "Pass lambda: Model(config)."
         )
-    # Constructors skip their initialisation when the default device is meta.
-    on_cpu = nullcontext() if torch.get_default_device().type == "cpu" else torch.device("cpu")
+    # Constructors skip their initialisation when the default device is meta. In torch 2.6,
+    # get_default_device does not see `with torch.device(...)`.
+    on_cpu = nullcontext() if torch.empty(0).is_cpu else torch.device("cpu")
     with on_cpu, one_thread(), torch.inference_mode(False):
+        require_working_hooks()
         first = Recording(factory)
         with _watching_generators() as used:
             second = Recording(factory)
@@ -144,14 +157,10 @@ def record_checked(factory: Callable[[], nn.Module]) -> Recording:
 @contextmanager
 def _watching_generators() -> Iterator[list[str]]:
     """Lists the global generators that were advanced, and puts them back."""
-    generators: dict[str, Any] = {
-        "Python's random": (random.getstate, random.setstate),
-        "numpy.random": (lambda: np.random.get_state(legacy=False), np.random.set_state),
-    }
-    before = {name: get() for name, (get, _) in generators.items()}
+    before = {name: get() for name, (get, _) in GLOBAL_GENERATORS.items()}
     used: list[str] = []
     yield used
-    for name, (get, put) in generators.items():
+    for name, (get, put) in GLOBAL_GENERATORS.items():
         if pickle.dumps(get()) != pickle.dumps(before[name]):
             used.append(name)
             put(before[name])

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from fillox._buffers.tensor import DTYPE_NAMES, numpy_dtype, tell_autograd, writable_part
+from fillox._parse.messages import within
 from fillox.engine.stream import Seed, Stream, as_stream
 from fillox.engine.tensor import resolve
 from fillox.torch._draws import retyped
@@ -60,10 +61,8 @@ def checked_value(name: str, value: Value, dtype: torch.dtype) -> Value:
     """A value in the dtype in which it will be stored, once each of its draws is known to fit."""
     value = retyped(value, dtype)
     for draw in (x for x in survivors(value) if isinstance(x, Draw)):
-        try:
+        with within(name):
             resolve(draw.rule, draw.shape, numpy_dtype(draw.dtype))
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"{name}: {error}") from None
     return value
 
 

@@ -8,7 +8,10 @@ import torch
 from torch import nn
 
 from fillox._buffers.request import Request, as_threads
+from fillox._buffers.stand_ins import require_not_flattened, reshard
 from fillox._buffers.tensor import fill_tensor, numpy_dtype, writable_part
+from fillox._parse.messages import within
+from fillox._untraced import untraced
 from fillox.engine.distributions.base import Rule
 from fillox.engine.stream import Seed, as_stream
 from fillox.engine.tensor import resolve
@@ -19,6 +22,7 @@ from fillox.torch._window import listed
 Key: TypeAlias = str | tuple[Any, str]
 
 
+@untraced
 def init_module(
     module: nn.Module, rules: Mapping[Any, Rule | None], *, seed: Seed, threads: int | None = None
 ) -> dict[str, Rule | None]:
@@ -35,6 +39,7 @@ def init_module(
     require_module("module", module)
     _require_rules(rules)
     threads = as_threads(threads)
+    reshard(module)
     ties: dict[int, list[Slot]] = {}
     for slot in slots(module):
         if slot.kind == "parameter":
@@ -43,6 +48,7 @@ def init_module(
     keys = _choose_keys(groups, list(rules))
     chosen = {name: rules[key] for name, key in keys.items()}
     wanted = {name: rule for name, rule in chosen.items() if rule is not None}
+    require_not_flattened(module, (groups[name][0].tensor for name in wanted))
     for name, rule in wanted.items():
         _check(name, groups[name][0].tensor, rule)
 
@@ -102,12 +108,10 @@ def _choose_keys(groups: dict[str, list[Slot]], keys: list[Key]) -> dict[str, Ke
 
 
 def _check(name: str, tensor: torch.Tensor, rule: Rule) -> None:
-    try:
+    with within(name):
         if not isinstance(tensor, Lazy):
             writable_part(tensor)
         resolve(rule, tuple(tensor.shape), numpy_dtype(tensor.dtype))
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"{name}: {error}") from None
 
 
 def _zero_padding_row(slot: Slot) -> None:

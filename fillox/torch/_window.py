@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -10,6 +9,7 @@ import torch
 from numpy.lib.stride_tricks import as_strided
 
 from fillox.engine.dtypes import Array
+from fillox.engine.forks import lockless_property
 from fillox.engine.part import Part, Shape
 
 Positions: TypeAlias = "range | Array"
@@ -76,11 +76,11 @@ class Window:
     def whole(cls, shape: Shape) -> Self:
         return cls(shape, tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
 
-    @cached_property
+    @lockless_property
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @cached_property
+    @lockless_property
     def axes(self) -> list[tuple[int, int, int]]:
         """(stride, length, step in C order) of each axis that matters, longest stride first."""
         merged: list[tuple[int, int, int]] = []
@@ -93,12 +93,12 @@ class Window:
             step *= length
         return sorted(merged, reverse=True)
 
-    @cached_property
+    @lockless_property
     def span(self) -> range:
         extent = sum(stride * (length - 1) for stride, length, _ in self.axes) + 1
         return range(self.offset, self.offset + extent)
 
-    @cached_property
+    @lockless_property
     def is_contiguous(self) -> bool:
         return self.axes in ([], [(1, self.size, 1)])
 

@@ -14,8 +14,10 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.init import calculate_gain, constant_, ones_, zeros_
 
+from fillox._buffers.stand_ins import require_not_gathered
 from fillox._buffers.tensor import numpy_dtype, writable_part
 from fillox._fill import fill
+from fillox._untraced import untraced
 from fillox.engine.checks import one_of
 from fillox.engine.distributions.base import Rule
 from fillox.engine.distributions.normal import Normal
@@ -78,6 +80,7 @@ def _torchs_without_memory(function: Callable[_Arguments, Tensor]) -> Callable[_
     return initialise
 
 
+@untraced
 def _draw(tensor: Tensor, rule: Rule, generator: Generator | None) -> Tensor:
     out = tensor
     if tensor.is_complex() and isinstance(rule, Normal | Uniform):
@@ -85,7 +88,7 @@ def _draw(tensor: Tensor, rule: Rule, generator: Generator | None) -> Tensor:
         if isinstance(rule, Normal):
             rule = Normal(rule.mean, rule.std / math.sqrt(2.0))
     # A call that is refused must not advance the generator.
-    writable_part(out)
+    require_not_gathered(writable_part(out)[0])
     resolve(rule, tuple(out.shape), numpy_dtype(out.dtype))
     device = "cpu" if generator is None else generator.device
     words = torch.randint(1 << 32, (4,), generator=generator, device=device).tolist()

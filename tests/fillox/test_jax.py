@@ -34,8 +34,11 @@ def test_64_bit_dtypes_are_never_narrowed_silently():
         fillox.jax.sample(9, fx.Normal(), seed=0, dtype="float64")
     with pytest.raises(ValueError, match="overflows dtype int32"):
         fillox.jax.sample(9, fx.Integers(0, 2**40), seed=0)
-    with jax.enable_x64():
+    jax.config.update("jax_enable_x64", True)
+    try:
         assert_same(fillox.jax.sample(9, rule, seed=0), fx.sample(9, rule, seed=0))
+    finally:
+        jax.config.update("jax_enable_x64", False)
 
 
 def test_a_bare_partition_spec_is_refused_with_the_remedy():
@@ -61,3 +64,30 @@ def test_a_jax_and_a_torch_model_start_from_the_same_weights():
     x = fx.sample((3, 8), fx.Normal(), seed=6)
     by_jax = jax.nn.relu(x @ weights["0.weight"].T) @ weights["2.weight"].T
     np.testing.assert_allclose(by_jax, model(torch.from_numpy(x)).detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "trace",
+    [
+        lambda f: jax.jit(f)(1.0),
+        lambda f: jax.eval_shape(f, 1.0),
+        lambda f: jax.checkpoint(f)(1.0),
+        lambda f: jax.lax.map(f, np.ones(2, np.float32)),
+    ],
+)
+def test_values_never_become_part_of_a_program(trace):
+    seed = np.random.default_rng(0)
+    with pytest.raises(ValueError, match="cannot be traced"):
+        trace(lambda x: x * fillox.jax.sample(3, fx.Normal(), seed=seed))
+    assert seed.random() == np.random.default_rng(0).random()
+
+
+def test_a_transform_that_makes_no_program_can_sample():
+    slope = jax.grad(lambda x: x * fillox.jax.sample((), fx.Normal(), seed=0))(1.0)
+    assert_same(slope, fx.sample((), fx.Normal(), seed=0))
+
+
+def test_a_sparsity_in_a_jax_array_is_the_decimal_that_was_written():
+    assert (
+        fx.sparse(jax.numpy.float32(0.07)) == fx.sparse(jax.numpy.bfloat16(0.07)) == fx.sparse(0.07)
+    )

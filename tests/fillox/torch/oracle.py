@@ -139,6 +139,7 @@ class Oracle(TorchDispatchMode):
 
 def executed(factory):
     """The plan of a factory, and the model that it really builds from the same draws at seed 0."""
+    ft.record(torch.nn.Identity)  # The first recording of a process takes tickets of its own.
     first_ticket = next(tickets) + 1
     plan = ft.record(factory)
     return plan, Oracle(plan._recording.streams, first_ticket).run(factory)

@@ -10,7 +10,7 @@ import torch
 import torch.distributed as dist
 from torch import nn
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
-from torch.distributed.fsdp import fully_shard
+from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
 from torch.distributed.tensor.debug import CommDebugMode
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
@@ -18,6 +18,9 @@ from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, 
 import fillox as fx
 import fillox.torch as ft
 from tests.fillox.torch.oracle import same_bytes, sampled, tensors, ties
+
+EARLY_FSDP = torch.__version__ < "2.8"
+"""It cannot train on the CPU, and refuses uneven shards under tensor parallelism."""
 
 
 class Net(nn.Module):
@@ -64,6 +67,8 @@ def check_model(factory, shard):
         for _ in range(2):
             output = each.eval()(tokens)
             each.loss = getattr(output, "logits", output).square().mean()
+            if EARLY_FSDP:
+                break
             each.loss.backward()
             with torch.no_grad():
                 for parameter in each.parameters():
@@ -111,6 +116,62 @@ def check_rules(mesh):
     assert not whole.embed.weight[30].any()
 
 
+def check_after_forward(mesh, **options):
+    """FSDP then holds gathered copies in place of its shards."""
+
+    def factory():
+        return nn.Sequential(nn.Linear(4, 6), nn.Linear(6, 4))
+
+    def used():
+        model = factory()
+        fully_shard(model[1], mesh=mesh, **options)
+        with torch.no_grad():
+            fully_shard(model, mesh=mesh)(torch.ones(4))
+        return model
+
+    def assert_holds(model, expected, names):
+        with torch.no_grad():
+            output = model(torch.ones(4))
+        stored = {name: x.full_tensor() for name, x in model.state_dict().items()}
+        assert all(torch.equal(stored[name], expected.get_parameter(name)) for name in names)
+        assert torch.equal(output, torch.func.functional_call(factory(), stored, torch.ones(4)))
+
+    plan, expected = ft.record(factory), ft.materialize(factory, seed=0)
+    assert_holds(plan.fill(used(), seed=0), expected, tensors(expected))
+    plan.fill((model := used())[0], seed=0, prefix="0")
+    assert_holds(model, expected, ["0.weight", "0.bias"])
+    for each in (model := used()), expected:
+        ft.init_module(each, {"*": fx.Normal()}, seed=0)
+    assert_holds(model, expected, tensors(expected))
+
+    weight = (model := used())[0].weight
+    for copy in weight, weight.data[1:]:
+        with pytest.raises(ValueError, match=r"gathered copy.*Call reshard\(\)"):
+            fx.fill(copy, fx.Normal(), seed=0)
+        with pytest.raises(ValueError, match="gathered copy"):
+            ft.init.normal_(copy)
+    assert fx.fill(torch.zeros(2), fx.Constant(1), seed=0).all()
+    model.reshard()
+    fx.fill(model[0].weight, fx.Normal(), seed=0, name="0.weight")
+    assert_holds(model, expected, ["0.weight"])
+
+
+def check_flattened(use_orig_params):
+    rules, expected = {"*": fx.Normal()}, nn.Sequential(nn.Linear(4, 6))
+    options = {"device_id": torch.device("cpu"), "use_orig_params": use_orig_params}
+    model = FullyShardedDataParallel(nn.Sequential(nn.Linear(4, 6)), **options)
+    for part in model, model.module:
+        with pytest.raises(ValueError, match="has flattened"):
+            ft.init_module(part, rules, seed=0)
+    with pytest.raises(ValueError, match="has flattened"):
+        ft.record(lambda: nn.Sequential(nn.Linear(4, 6))).fill(model, seed=0)
+    with model.summon_full_params(model):
+        ft.init_module(model, rules, seed=0)
+    ft.init_module(expected, rules, seed=0)
+    with model.summon_full_params(model):
+        assert torch.equal(model.module[0].weight, expected[0].weight)
+
+
 def on_one_axis(world):
     mesh = init_device_mesh("cpu", (world,))
 
@@ -124,11 +185,15 @@ def on_one_axis(world):
     check_tensors(mesh, [[Shard(0)], [Shard(1)], [Replicate()]])
     check_refusals(mesh)
     check_rules(mesh)
+    check_after_forward(mesh)
+    check_after_forward(mesh, reshard_after_forward=False)
     if world == 2:
         from tests.fillox.torch.architectures import ARCHITECTURES
 
         check_model(ARCHITECTURES["llama"], shard)
         check_model(ARCHITECTURES["gpt2"], shard)
+        check_flattened(use_orig_params=True)
+        check_flattened(use_orig_params=False)
         wrapped = nn.parallel.DistributedDataParallel(Net())
         ft.record(Net).fill(wrapped, seed=0)
         assert torch.equal(wrapped.module.up.bias, ft.materialize(Net, seed=0).up.bias)
@@ -141,8 +206,12 @@ def on_two_axes():
         parallelize_module(model, mesh["tp"], {"up": ColwiseParallel(), "down": RowwiseParallel()})
         fully_shard(model, mesh=mesh["dp"])
 
-    check_model(Net, shard)
+    check_model(lambda: Net(hidden=24), shard)
     check_tensors(mesh, [[Shard(0), Shard(0)], [Shard(1), Shard(0)], [Replicate(), Shard(1)]])
+    check_after_forward(init_device_mesh("cpu", (4,)), reshard_after_forward=2)
+    if EARLY_FSDP:
+        return
+    check_model(Net, shard)
     with torch.device("meta"):
         odd = Net(hidden=21)
     shard(odd)
@@ -152,6 +221,10 @@ def on_two_axes():
 
 if __name__ == "__main__":
     rank, world, store = int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3], "store").as_uri()
+    # torch 2.6's FSDP calls these on the CPU too, where they have nothing to do.
+    for method in "record_event", "wait_event":
+        if not hasattr(torch.cpu.Stream, method):
+            setattr(torch.cpu.Stream, method, lambda *_: None)
     dist.init_process_group("gloo", store, timedelta(minutes=5), world, rank)
     on_two_axes() if world == 4 else on_one_axis(world)
     dist.barrier()

@@ -71,3 +71,10 @@ def test_an_inference_tensor_is_filled_only_in_inference_mode():
 def test_what_cannot_be_filled_is_refused(make, error, message):
     with pytest.raises(error, match=message):
         fx.fill(make(), fx.Normal(), seed=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize(("sparsity", "zeros"), [(0.07, 7), (0.1, 10)])
+def test_a_sparsity_in_a_tensor_is_the_decimal_that_was_written(sparsity, zeros, dtype):
+    out = fx.fill(torch.empty(100, 3), fx.sparse(torch.tensor(sparsity, dtype=dtype)), seed=0)
+    assert (out == 0).sum(dim=0).tolist() == [zeros] * 3

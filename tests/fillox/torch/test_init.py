@@ -19,9 +19,14 @@ RANDOM = [
     ("orthogonal_", (3,)),
     ("sparse_", (0.25, 2)),
 ]
+FUNCTIONS = [
+    name
+    for name, value in vars(torch.nn.init).items()
+    if getattr(value, "__module__", "") == "torch.nn.init" and not name.startswith("_")
+]
 
 
-@pytest.mark.parametrize("name", torch.nn.init.__all__)
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_every_function_has_torchs_signature(name):
     def parameters(function):
         return [

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 import fillox as fx
-from fillox.torch import init_module
+from fillox.torch import init, init_module, record
 from tests.fillox.torch.oracle import differing, sampled
 
 NORMAL = fx.Normal()
@@ -66,3 +66,24 @@ def test_a_meta_parameter_is_named(model):
     model.norm.to("meta")
     with pytest.raises(ValueError, match=r"norm\.weight: .*meta device"):
         init_module(model, {"*": NORMAL}, seed=0)
+
+
+@pytest.mark.parametrize(
+    "fill",
+    [
+        lambda layer: init_module(layer, {"*": NORMAL}, seed=0),
+        lambda layer: record(lambda: nn.Linear(4, 4)).fill(layer, seed=0),
+        lambda layer: fx.fill(layer.bias, NORMAL, seed=0),
+        lambda layer: init.normal_(layer.bias),
+    ],
+)
+def test_a_parameter_that_zero_3_has_emptied_is_refused_until_it_is_gathered(fill):
+    layer = nn.Linear(4, 4)
+    weight = layer.weight.clone()
+    layer.bias.ds_shape, layer.bias.data = layer.bias.shape, torch.empty(0)
+    with pytest.raises(ValueError, match="ZeRO-3 has emptied"):
+        fill(layer)
+    assert torch.equal(layer.weight, weight)
+    layer.bias.data = torch.zeros(4)
+    fill(layer)
+    assert layer.bias.all()

@@ -1,5 +1,6 @@
 """A plan gives back the whole model, with its ties, by `fill`, `materialize` and `save`."""
 
+import copy
 import functools
 import json
 
@@ -13,7 +14,7 @@ from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import checkpoi
 import fillox as fx
 import fillox.torch as ft
 from tests.fillox.torch.factories import NORMAL, Tied, built
-from tests.fillox.torch.oracle import differing, holder, rows, sampled, tensors
+from tests.fillox.torch.oracle import differing, holder, rows, same_bytes, sampled, tensors
 
 
 @pytest.mark.parametrize("start", ["meta", "to_empty", "real", "bfloat16", "wrapped"])
@@ -122,3 +123,47 @@ def test_save_writes_ties_once_and_plain_draws_by_rule(tmp_path):
     with pytest.raises((ValueError, FileExistsError), match="force"):
         plan.save(tmp_path, seed=5)
     assert plan.save(tmp_path, seed=5, force=True) == [path]
+
+
+def orthogonal_layers():
+    layer = nn.utils.parametrizations.orthogonal(nn.Linear(2, 3))
+    return nn.Sequential(layer, copy.deepcopy(layer), nn.BatchNorm1d(3))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_fill_adds_a_buffer_that_the_constructor_skips_on_meta(dtype):
+    with torch.device("meta"):
+        model = orthogonal_layers().to(dtype)
+    ft.record(orthogonal_layers).fill(model, seed=0)
+    expected = ft.materialize(orthogonal_layers, seed=0).to(dtype)
+    assert list(model.state_dict()) == list(expected.state_dict())
+    assert all(same_bytes(model[i].weight, expected[i].weight) for i in (0, 1))
+
+
+def test_fill_adds_no_buffer_that_was_removed_or_if_it_refuses():
+    plan, model = ft.record(orthogonal_layers), orthogonal_layers()
+    model[2].running_mean = model[0].parametrizations.weight[0].base = None
+    with pytest.raises(TypeError, match="seed"):
+        plan.fill(model, seed=None)
+    assert model[0].parametrizations.weight[0].base is None
+    assert plan.fill(model, seed=0)[2].running_mean is None
+
+
+@pytest.mark.parametrize("include_buffers", [False, True])
+def test_accelerates_empty_weights_do_not_reach_the_recording(include_buffers):
+    from accelerate import init_empty_weights
+
+    expected = ft.materialize(Tied, seed=4)
+    with init_empty_weights(include_buffers), init_empty_weights(include_buffers):
+        plan, model = ft.record(Tied), Tied()
+        made = ft.materialize(Tied, seed=4), plan.fill(model, seed=4)
+        assert nn.Linear(1, 1).weight.is_meta
+    assert [differing(each, expected) for each in made] == [[], []]
+    assert model.head.weight is model.embed.weight
+
+
+def test_empty_weights_inside_the_factory_are_reported_as_such():
+    from accelerate import init_empty_weights
+
+    with pytest.raises(ValueError, match="uninitialised: weight, bias"):
+        ft.materialize(init_empty_weights()(lambda: nn.Linear(2, 2)), seed=0)
