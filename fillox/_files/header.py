@@ -50,8 +50,6 @@ def require_few_tensors(count: int) -> None:
 
 
 def describe(slot: Slot) -> dict[str, Any]:
-    if slot.dtype.name not in _CODES:
-        raise TypeError(f"safetensors cannot hold dtype {slot.dtype}. Use another.")
     return {"dtype": _CODES[slot.dtype.name], "shape": list(slot.shape)}
 
 

@@ -56,6 +56,6 @@ def outside_parts(first: nn.Module, second: nn.Module) -> set[int]:
         if isinstance(slot.tensor, Lazy) and id(slot.module) in outside:
             raise RecordingError(
                 f"The factory puts {slot.name} into a module that it did not make. Use "
-                "copy.deepcopy on a module from outside."
+                "copy.deepcopy on a module from outside, with allow_foreign=True."
             )
     return outside

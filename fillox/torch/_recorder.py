@@ -27,7 +27,7 @@ class DataGuard(torch.overrides.TorchFunctionMode):
         ):
             raise refusal(
                 "The factory converts or replaces the data of a tensor that it did not make. Use "
-                "copy.deepcopy on a module from outside."
+                "copy.deepcopy on a module from outside, with allow_foreign=True."
             )
         return function(*args, **(kwargs or {}))
 

@@ -10,6 +10,7 @@ import torch
 import fillox as fx
 import fillox.jax
 from tests.fillox.cli.running import ENVIRONMENT
+from tests.support.advice import advised
 
 
 def assert_same(found, expected):
@@ -30,20 +31,25 @@ def test_it_equals_sample(shape, dtype):
 def test_64_bit_dtypes_are_never_narrowed_silently():
     rule = fx.Integers(0, 100)
     assert_same(fillox.jax.sample(9, rule, seed=0), fx.sample(9, rule, seed=0).astype(np.int32))
-    with pytest.raises(ValueError, match="jax_enable_x64"):
-        fillox.jax.sample(9, fx.Normal(), seed=0, dtype="float64")
+    with advised("Ask for {}, or first call"):
+        fillox.jax.sample(9, rule, seed=0, dtype="int64")
+    assert fillox.jax.sample(9, rule, seed=0, dtype="int32").dtype == np.int32
     with pytest.raises(ValueError, match="overflows dtype int32"):
         fillox.jax.sample(9, fx.Integers(0, 2**40), seed=0)
     jax.config.update("jax_enable_x64", True)
     try:
-        assert_same(fillox.jax.sample(9, rule, seed=0), fx.sample(9, rule, seed=0))
+        for dtype in None, "int64":
+            assert_same(fillox.jax.sample(9, rule, seed=0, dtype=dtype), fx.sample(9, rule, seed=0))
     finally:
         jax.config.update("jax_enable_x64", False)
 
 
 def test_a_bare_partition_spec_is_refused_with_the_remedy():
-    with pytest.raises(TypeError, match="NamedSharding"):
-        fillox.jax.sample(4, fx.Normal(), seed=0, sharding=jax.sharding.PartitionSpec("x"))
+    mesh, spec = jax.sharding.Mesh(jax.devices()[:1], "x"), jax.sharding.PartitionSpec("x")
+    with advised("Try NamedSharding"):
+        fillox.jax.sample(4, fx.Normal(), seed=0, sharding=spec)
+    sharding = jax.sharding.NamedSharding(mesh, spec)
+    assert fillox.jax.sample(4, fx.Normal(), seed=0, sharding=sharding).sharding == sharding
 
 
 def test_each_shard_is_generated_alone_on_eight_devices():
@@ -77,9 +83,10 @@ def test_a_jax_and_a_torch_model_start_from_the_same_weights():
 )
 def test_values_never_become_part_of_a_program(trace):
     seed = np.random.default_rng(0)
-    with pytest.raises(ValueError, match="cannot be traced"):
+    with advised("pass the array in as an argument"):
         trace(lambda x: x * fillox.jax.sample(3, fx.Normal(), seed=seed))
     assert seed.random() == np.random.default_rng(0).random()
+    assert jax.jit(jax.numpy.square)(fillox.jax.sample(3, fx.Normal(), seed=seed)).all()
 
 
 def test_a_transform_that_makes_no_program_can_sample():

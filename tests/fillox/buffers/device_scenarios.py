@@ -20,6 +20,7 @@ from fillox.engine.distributions.base import program
 from tests.engine.cuda.fake_driver import Work, driver
 from tests.engine.cuda.interpreter import parse
 from tests.engine.cuda.memory import POISON
+from tests.support.advice import advised
 
 pytestmark = pytest.mark.filterwarnings("error::numba.cuda.core.errors.NumbaPerformanceWarning")
 
@@ -173,9 +174,11 @@ def test_graph_capture_takes_a_launch_but_refuses_a_copy_from_the_host():
     out = Foreign(stream=driver.new_stream(0))
     driver.capturing.add(out.interface["stream"])
     fx.fill(out, RULE, seed=SEED)
-    with pytest.raises(RuntimeError, match="Fill before the capture"):
+    with advised("Fill before the capture"):
         fx.fill(out, fx.identity(), seed=SEED)
     assert out.holds()
+    driver.capturing.clear()
+    assert fx.fill(out, fx.identity(), seed=SEED).holds(fx.identity())
 
 
 @pytest.mark.parametrize(
@@ -197,9 +200,33 @@ def test_refusal_leaves_memory_context_and_generator_as_they_were(arguments, err
 
 def test_context_that_is_not_primary_is_refused():
     driver.stack[:] = [FIRST + 1]
-    with pytest.raises(RuntimeError, match="autoprimaryctx"):
+    with advised("import pycuda.autoprimaryctx"):
         fx.fill(Foreign(), RULE, seed=SEED)
     assert driver.stack == [FIRST + 1]
+    driver.stack[:] = [FIRST]
+    assert fx.fill(Foreign(), RULE, seed=SEED).holds()
+
+
+@pytest.mark.parametrize(
+    ("changes", "refusal"),
+    [
+        ({"data": (4096, True)}, advised("Fill a writable array")),
+        ({"mask": SimpleNamespace()}, advised("Fill the array that holds its data")),
+        ({"strides": (30, 4)}, advised("which a GPU requires. Fill a copy")),
+        ({"data": (4096, False)}, advised("Pass an array that is alive")),
+    ],
+)
+def test_a_plain_array_can_stand_in_for_an_unfit_one(changes, refusal):
+    with refusal:
+        fx.fill(Foreign(**changes), RULE, seed=SEED)
+    assert fx.fill(Foreign(), RULE, seed=SEED).holds()
+
+
+def test_an_old_gpu_can_be_given_the_same_bytes_from_the_cpu():
+    with advised("Fill an array on the CPU and copy it"):
+        fx.fill(Foreign(device=2), RULE, seed=SEED)
+    on_cpu = fx.fill(np.empty((5, 7), np.float32), RULE, seed=SEED)
+    assert np.array_equal(on_cpu, fx.fill(Foreign(), RULE, seed=SEED).host)
 
 
 def test_check_passes_on_cuda_and_names_the_gpu():

@@ -11,6 +11,7 @@ import pytest
 import fillox as fx
 from tests.engine.cuda.fake_driver import run_tests
 from tests.engine.cuda.interpreted import needs_toolkit
+from tests.support.advice import quoted
 
 ARRAY = {"shape": (4, 3), "typestr": "<f4", "data": (1 << 40, False), "version": 3}
 
@@ -68,9 +69,8 @@ fillox.fill(types.SimpleNamespace(__cuda_array_interface__={ARRAY}), fillox.Norm
 
 def test_error_without_the_extra_says_what_to_install():
     line = last_line_of("import sys; sys.modules['numba_cuda'] = None" + FILL)
-    assert line.startswith(
-        "ImportError: Filling a CUDA array needs numba-cuda: pip install 'fillox[cu13]'"
-    )
+    assert line.startswith("ImportError: Filling a CUDA array needs numba-cuda: pip install")
+    assert quoted("pip install 'fillox[cu13]', or 'fillox[cu12]'", line)
 
 
 @needs_toolkit
@@ -84,7 +84,7 @@ def test_error_without_a_gpu_says_what_to_install(before):
 
 @needs_toolkit
 def test_simulator_is_refused():
-    assert "Unset NUMBA_ENABLE_CUDASIM" in last_line_of(FILL, NUMBA_ENABLE_CUDASIM="1")
+    assert quoted("Unset NUMBA_ENABLE_CUDASIM", last_line_of(FILL, NUMBA_ENABLE_CUDASIM="1"))
 
 
 @needs_toolkit

@@ -44,7 +44,7 @@ def test_a_closed_stream_changes_no_status(descriptor):
 def test_a_reader_that_has_gone_changes_no_status():
     reading, writing = os.pipe()
     os.close(reading)
-    with open(writing, "wb") as pipe:
+    with os.fdopen(writing, "wb") as pipe:
         assert statuses(stdout=pipe, stderr=pipe) == [0, 0, 0, 2]
 
 
@@ -60,7 +60,7 @@ def test_windowss_error_means_a_reader_has_gone_only_for_a_pipe(tmp_path):
             raise OSError(errno.EINVAL, "Invalid argument")
 
     reading, writing = os.pipe()
-    with open(reading, "rb"), open(writing, "wb") as pipe:
+    with os.fdopen(reading, "rb"), os.fdopen(writing, "wb") as pipe:
         fail_to_write(pipe)
     with (tmp_path / "file").open("wb") as file, pytest.raises(OSError, match="Invalid"):
         fail_to_write(file)

@@ -6,6 +6,7 @@ from contextlib import suppress
 import pytest
 
 from tests.fillox.cli.running import COMMAND, ENVIRONMENT
+from tests.support.advice import quoted
 
 pty = pytest.importorskip("pty")
 
@@ -32,7 +33,9 @@ def test_a_terminal_gets_a_bar_with_rate_and_time_left(tmp_path):
     assert re.search(r"Writing .* 100% 40\.0/40\.0 MB [\d.]+ [kMG]B/s \d:\d\d:\d\d", shown)
 
 
-def test_bits_refuses_a_terminal():
-    status, shown = on_a_terminal("bits", "--seed", "0", "--bytes", "16")
+def test_bits_refuses_a_terminal_but_not_a_pipe():
+    arguments = "bits", "--seed", "0", "--bytes", "16"
+    status, shown = on_a_terminal(*arguments)
     assert status == 2
-    assert shown.startswith("Error: raw bytes would garble a terminal")
+    assert quoted("raw bytes would garble a terminal. Pipe them", shown)
+    assert len(subprocess.check_output([*COMMAND, *arguments], env=ENVIRONMENT)) == 16

@@ -9,8 +9,9 @@ import torch
 import transformers
 
 from fillox._files import header
-from fillox.torch import materialize
+from fillox.torch import materialize, record
 from tests.fillox.cli.running import COMMAND, ENVIRONMENT, contents, refuse, succeed
+from tests.support.advice import quoted
 
 BERT = {"vocab_size": 50, "hidden_size": 16, "intermediate_size": 24}
 BERT |= {"num_hidden_layers": 2, "num_attention_heads": 2}
@@ -137,7 +138,30 @@ def test_a_folder_or_file_that_is_no_config_says_so(tmp_path):
 
 def test_a_missing_dependency_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
-    assert "fillox[transformers]" in refuse("checkpoint", llama(tmp_path), "--dry-run")
+    line = refuse("checkpoint", llama(tmp_path), "--dry-run")
+    assert quoted("pip install 'fillox[transformers]'", line)
+
+
+def test_a_config_that_is_mended_as_advised_builds(tmp_path):
+    def listed(run, **settings):
+        return run("checkpoint", write_config(tmp_path, **settings), "--dry-run")
+
+    quantised = {"model_type": "llama", **LLAMA, "quantization_config": {"quant_method": "fp8"}}
+    assert quoted("Remove its quantization_config", listed(refuse, **quantised))
+    assert "lm_head.weight" in listed(succeed, model_type="llama", **LLAMA)
+    part = {"model_type": "blip_text_model", **BERT}
+    assert quoted("it names no class. Add one", listed(refuse, **part))
+    assert "embeddings" in listed(succeed, architectures=["BlipTextModel"], **part)
+
+
+def test_a_class_that_transformers_lacks_is_saved_from_python(tmp_path):
+    class Mine(transformers.LlamaModel):
+        pass
+
+    line = refuse("checkpoint", llama(tmp_path, architectures=["Mine"]), "--dry-run")
+    assert quoted("use fillox.torch.record(factory).save(...)", line)
+    record(lambda: Mine(transformers.LlamaConfig(**LLAMA))).save(tmp_path / "out", seed=0)
+    succeed("verify", tmp_path / "out")
 
 
 def test_a_users_own_settings_are_copied_and_never_replaced(tmp_path):

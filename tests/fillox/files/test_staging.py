@@ -22,6 +22,7 @@ from fillox._files.checkpoint import write_checkpoint
 from fillox._files.entries import Computed, Drawn
 from fillox._files.verify import verify
 from tests.fillox.cli.running import COMMAND, ENVIRONMENT, contents, refuse, succeed
+from tests.support.advice import quoted
 
 FLOAT32 = np.dtype("float32")
 ENTRIES = [Drawn(key, (100,), FLOAT32, fx.Normal(), key) for key in "abc"]
@@ -221,7 +222,7 @@ def test_a_turn_that_never_comes_is_reported_before_the_work(tmp_path, monkeypat
     for name in ".fillox-turn", ".fillox-partial-on-a-system-with-no-locks":
         (tmp_path / name).mkdir()
     line = refuse("fill", tmp_path / "w.npy", *SMALL)
-    assert f"another run is writing to {tmp_path}. If there is none, remove " in line
+    assert quoted("another run is writing to {}. If there is none, remove", line)
     Path(line.partition("remove ")[2].removesuffix(".")).rmdir()
     succeed("fill", tmp_path / "w.npy", *SMALL)
 

@@ -18,6 +18,7 @@ from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, 
 import fillox as fx
 import fillox.torch as ft
 from tests.fillox.torch.oracle import same_bytes, sampled, tensors, ties
+from tests.support.advice import advised
 
 EARLY_FSDP = torch.__version__ < "2.8"
 """It cannot train on the CPU, and refuses uneven shards under tensor parallelism."""
@@ -96,8 +97,12 @@ def check_tensors(mesh, layouts):
 
 
 def check_refusals(mesh):
-    with pytest.raises(ValueError, match="Cannot locate"):
-        fx.fill(DTensor.from_local(torch.zeros(3), mesh, [Partial()]), fx.Normal(), seed=0)
+    partial = DTensor.from_local(torch.zeros(3), mesh, [Partial()])
+    with advised("Use Shard or Replicate placements"):
+        fx.fill(partial, fx.Normal(), seed=0)
+    replicated = fx.fill(partial.redistribute(mesh, [Replicate()]), fx.Normal(), seed=0)
+    local = fx.fill(partial.to_local(), fx.Normal(), seed=0, shape=3, index=np.s_[:])
+    assert torch.equal(replicated.to_local(), local)
     uneven = DTensor.from_local(torch.zeros(7), mesh, [Shard(0)], shape=(6,), stride=(1,))
     with pytest.raises(ValueError, match="this rank holds"):
         fx.fill(uneven, fx.Normal(), seed=0)
@@ -146,7 +151,7 @@ def check_after_forward(mesh, **options):
 
     weight = (model := used())[0].weight
     for copy in weight, weight.data[1:]:
-        with pytest.raises(ValueError, match=r"gathered copy.*Call reshard\(\)"):
+        with advised("Call reshard() on the sharded module"):
             fx.fill(copy, fx.Normal(), seed=0)
         with pytest.raises(ValueError, match="gathered copy"):
             ft.init.normal_(copy)
@@ -161,7 +166,7 @@ def check_flattened(use_orig_params):
     options = {"device_id": torch.device("cpu"), "use_orig_params": use_orig_params}
     model = FullyShardedDataParallel(nn.Sequential(nn.Linear(4, 6)), **options)
     for part in model, model.module:
-        with pytest.raises(ValueError, match="has flattened"):
+        with advised("Fill the model inside its summon_full_params"):
             ft.init_module(part, rules, seed=0)
     with pytest.raises(ValueError, match="has flattened"):
         ft.record(lambda: nn.Sequential(nn.Linear(4, 6))).fill(model, seed=0)

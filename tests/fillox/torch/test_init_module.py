@@ -7,6 +7,7 @@ from torch import nn
 import fillox as fx
 from fillox.torch import init, init_module, record
 from tests.fillox.torch.oracle import differing, sampled
+from tests.support.advice import advised
 
 NORMAL = fx.Normal()
 
@@ -81,7 +82,7 @@ def test_a_parameter_that_zero_3_has_emptied_is_refused_until_it_is_gathered(fil
     layer = nn.Linear(4, 4)
     weight = layer.weight.clone()
     layer.bias.ds_shape, layer.bias.data = layer.bias.shape, torch.empty(0)
-    with pytest.raises(ValueError, match="ZeRO-3 has emptied"):
+    with advised("Fill it inside deepspeed.zero.GatheredParameters"):
         fill(layer)
     assert torch.equal(layer.weight, weight)
     layer.bias.data = torch.zeros(4)

@@ -2,8 +2,6 @@
 
 import contextlib
 import random
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -148,9 +146,3 @@ def test_what_cannot_be_replayed_is_refused(build, message):
 def test_bad_arguments_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
-
-
-def test_without_torch_the_error_names_the_extra():
-    code = "import sys; sys.modules['torch'] = None; import fillox.torch"
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'fillox[torch]'" in result.stderr
