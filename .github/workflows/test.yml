@@ -37,3 +37,17 @@ jobs:
       - run: python -m pip install --no-cache-dir --editable . --group test
       - run: python -m fillox check
       - run: python -m pytest -n auto --dist worksteal
+
+  torch:
+    strategy:
+      fail-fast: false
+      matrix:
+        torch: ["2.6", "2.10", newest]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - run: make test-torch TORCH=${{ matrix.torch }}

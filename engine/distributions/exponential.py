@@ -24,7 +24,10 @@ def inverse_cdf(planes: Planes, median: Lanes) -> list[Lanes]:
 
 @dataclass(frozen=True, repr=False)
 class Exponential(Elementwise):
-    """Exponential with mean `scale`. Reaches 22.2 times that, or 44.4 in float64."""
+    """Exponential with mean `scale`. Reaches 22.2 times that, or 44.4 in float64.
+
+    In float16 a value can round to 0, so take logarithms of float32 values.
+    """
 
     scale: float = 1.0
 
