@@ -91,7 +91,7 @@ def _flatten(tables: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         members = value.values() if isinstance(value, dict) else ()
         if members and all(isinstance(member, dict) for member in members):
             prefix = f"{name}."
-            pending += ((prefix, *item) for item in reversed(value.items()))
+            pending += ((prefix, inner, x) for inner, x in reversed(value.items()))
         else:
             yield name, value
 
