@@ -19,6 +19,7 @@ lint: .venv/test.stamp .venv/lint.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 compare: .venv/test.stamp .venv/bench.stamp
 	$(BIN)/python -m asv_bench.compare

@@ -16,9 +16,9 @@ from fillox._bench.cases import CASES
 from fillox._bench.peers import installed
 from fillox._bench.race import race
 from fillox._bench.turns import speedup, time_in_turn
+from fillox.engine.core.dtypes import DTYPES
 from fillox.engine.cpu.isa import instruction_set
 from fillox.engine.cpu.pool import default_threads
-from fillox.engine.dtypes import DTYPES
 
 BYTES = 4 * ELEMENTS
 CHARTED = "float32 normal", "float32 uniform"
@@ -82,6 +82,17 @@ def sizes(turns):
         print(f"  2^{power:<22}{each[0]:10.3f}{each[1]:10.3f}{speedup(ours, theirs):11.2f}x")
 
 
+def calls(turns):
+    from asv_bench.benchmarks.calls import CALLS, TENSORS, many_tensors, small_calls
+
+    for runs, count in (small_calls(), CALLS), (many_tensors(), TENSORS):
+        seconds = time_in_turn(runs, turns)
+        theirs = next(iter(seconds.values()))
+        print(f"{'':30}{'us each':>10}{'relative':>12}")
+        for name, times in seconds.items():
+            print(f"  {name:28}{median(times) * 1e6 / count:10.2f}{speedup(times, theirs):11.2f}x")
+
+
 def orthogonal(turns):
     import torch
 
@@ -98,7 +109,7 @@ def orthogonal(turns):
     )
 
 
-SECTIONS = "peers", "ourselves", "sizes", "orthogonal", "start-up", "memory"
+SECTIONS = "peers", "ourselves", "sizes", "calls", "orthogonal", "start-up", "memory"
 
 
 @click.command(help=__doc__)
@@ -111,6 +122,7 @@ def main(sections, chart_path, turns):
         "peers": partial(peers, turns, chart_path),
         "ourselves": partial(ourselves, 3 * turns),
         "sizes": partial(sizes, turns),
+        "calls": partial(calls, 5 * turns),
         "orthogonal": partial(orthogonal, turns),
         "start-up": partial(footprint.start_up, turns),
         "memory": footprint.extra_memory,

@@ -1,26 +1,29 @@
 """A whole tensor, known by its rule: everything about it but the seed, checked."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
 
-from fillox.engine.checks import brief
-from fillox.engine.cpu.float_mode import call_in_default_mode, in_default_mode
-from fillox.engine.distributions.base import Distribution, Elementwise, Rule, Writer
-from fillox.engine.distributions.constant import Constant
-from fillox.engine.dtypes import DType
-from fillox.engine.part import Shape
-from fillox.engine.stream import Stream
+from fillox.engine.core.checks import brief
+from fillox.engine.core.dtypes import DType
+from fillox.engine.core.part import Shape
+from fillox.engine.elementwise.base import Elementwise, program
+from fillox.engine.elementwise.constant import Constant
+from fillox.engine.ir.program import Program
+from fillox.engine.process.float_mode import in_default_mode
+from fillox.engine.rules import Distribution, Rule
 
 
 class Tensor(NamedTuple):
     distribution: Distribution
     shape: Shape
     dtype: DType
+    program: Program | None
+    """None if the distribution is structured."""
 
-    def writer(self, stream: Stream, threads: int | None = None) -> Writer:
-        """Use one writer for all the parts of a tensor: it keeps any work that they share."""
-        write = self.distribution._writer(self.shape, self.dtype, stream, threads)
-        return lambda out, part: call_in_default_mode(write, out, part)
+    @property
+    def work(self) -> "Work":
+        return self.program or self
 
 
 def _for_empty(rule: Rule, shape: Shape) -> Distribution:
@@ -31,8 +34,7 @@ def _for_empty(rule: Rule, shape: Shape) -> Distribution:
     return Constant(0)
 
 
-@in_default_mode
-def resolve(rule: Rule, shape: Shape, dtype: DType | None = None) -> Tensor:
+def _resolve(rule: Rule, shape: Shape, dtype: DType | None = None) -> Tensor:
     """Raises unless the rule suits the shape and the dtype, which defaults to the rule's own."""
     if isinstance(rule, type) or not hasattr(rule, "resolve"):
         remedy = "Call it first, as in Normal()." if callable(rule) else "Try fillox.Normal()."
@@ -48,9 +50,30 @@ def resolve(rule: Rule, shape: Shape, dtype: DType | None = None) -> Tensor:
     if dtype is None:
         dtype = distribution._default_dtype
     try:
-        distribution._check(shape, dtype)
+        return Tensor(distribution, shape, dtype, distribution._check(shape, dtype))
     except (TypeError, ValueError) as error:
         if distribution is rule:
             raise
         raise type(error)(f"{error} The rule was {brief(rule)}.") from None
-    return Tensor(distribution, shape, dtype)
+
+
+resolve = in_default_mode(_resolve)
+
+Work: TypeAlias = Program | Tensor
+"""The program of an element-wise tensor, or a structured tensor itself."""
+
+
+def _work(rule: Rule, shape: Shape, dtype: DType) -> Work:
+    return _resolve(rule, shape, dtype).work
+
+
+_remembered = lru_cache(maxsize=1024)(_work)
+
+
+def work_for(rule: Any, shape: Shape, dtype: DType) -> Work:
+    """As `resolve`, but quicker. The thread must be in default float mode."""
+    # A user's rule can have state that its equality does not see.
+    if not getattr(type(rule), "_is_ours", False):
+        return _work(rule, shape, dtype)
+    # isinstance is slow for abstract classes.
+    return program(rule, dtype) if hasattr(rule, "_program") else _remembered(rule, shape, dtype)

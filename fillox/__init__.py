@@ -2,26 +2,27 @@
 
 from types import ModuleType as _ModuleType
 
-from fillox._fill import fill, sample
-from fillox.engine.distributions.base import Distribution, Rule
-from fillox.engine.distributions.bernoulli import Bernoulli
-from fillox.engine.distributions.bits import Bits
-from fillox.engine.distributions.constant import Constant
-from fillox.engine.distributions.diagonal import Diagonal
-from fillox.engine.distributions.exponential import Exponential
-from fillox.engine.distributions.fourier import Fourier
-from fillox.engine.distributions.integers import Integers
-from fillox.engine.distributions.log_normal import LogNormal
-from fillox.engine.distributions.masked_normal import MaskedNormal
-from fillox.engine.distributions.normal import Normal
-from fillox.engine.distributions.orthogonal import Orthogonal
-from fillox.engine.distributions.sparse import Sparse
-from fillox.engine.distributions.tent import Tent
-from fillox.engine.distributions.truncated_normal import TruncatedNormal
-from fillox.engine.distributions.uniform import Uniform
-from fillox.engine.distributions.unit_sum import UnitSum
-from fillox.engine.forks import imported as _imported
-from fillox.engine.stream import Stream, random_seed
+from fillox import _pickles
+from fillox._fill import fill, fill_many, sample
+from fillox.engine.core.stream import Stream, random_seed
+from fillox.engine.elementwise.bernoulli import Bernoulli
+from fillox.engine.elementwise.bits import Bits
+from fillox.engine.elementwise.constant import Constant
+from fillox.engine.elementwise.exponential import Exponential
+from fillox.engine.elementwise.integers import Integers
+from fillox.engine.elementwise.log_normal import LogNormal
+from fillox.engine.elementwise.masked_normal import MaskedNormal
+from fillox.engine.elementwise.normal import Normal
+from fillox.engine.elementwise.truncated_normal import TruncatedNormal
+from fillox.engine.elementwise.uniform import Uniform
+from fillox.engine.process.forks import imported as _imported
+from fillox.engine.rules import Distribution, Rule
+from fillox.engine.structured.diagonal import Diagonal
+from fillox.engine.structured.fourier import Fourier
+from fillox.engine.structured.orthogonal import Orthogonal
+from fillox.engine.structured.sparse import Sparse
+from fillox.engine.structured.tent import Tent
+from fillox.engine.structured.unit_sum import UnitSum
 from fillox.schemes import compat
 from fillox.schemes.fans import fans
 from fillox.schemes.gains import gain
@@ -79,6 +80,7 @@ __all__ = [
     "dirac",
     "fans",
     "fill",
+    "fill_many",
     "gain",
     "identity",
     "kaiming_normal",
@@ -95,6 +97,9 @@ __all__ = [
     "xavier_normal",
     "xavier_uniform",
 ]
+
+_pickles.publish(__name__)
+_pickles.keep_old_names()
 
 
 def __getattr__(name: str) -> _ModuleType:

@@ -1,27 +1,25 @@
-"""`fill` and `sample`: check everything, then hand over to one back end."""
+"""`fill`, `fill_many` and `sample`: check everything, then hand over to the engine."""
 
-import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
-from fillox._buffers.host import fill_array
-from fillox._buffers.request import Request, as_threads
-from fillox._untraced import untraced
-from fillox.engine.cpu.float_mode import in_default_mode
-from fillox.engine.distributions.base import Rule
-from fillox.engine.dtypes import Array, as_dtype
-from fillox.engine.forks import imported
-from fillox.engine.part import as_shape, select
-from fillox.engine.stream import Seed, as_stream
-from fillox.engine.tensor import resolve
+from fillox._buffers.outputs import Outputs
+from fillox._untraced import shielded
+from fillox.engine.core.buffer import array_buffer
+from fillox.engine.core.checks import as_threads, brief, placed
+from fillox.engine.core.dtypes import Array, as_dtype
+from fillox.engine.core.part import as_shape, part_at
+from fillox.engine.core.stream import Seed, as_key, namer
+from fillox.engine.dispatch import prepare, run, run_all
+from fillox.engine.process.float_mode import in_default_mode
+from fillox.engine.rules import Rule
+from fillox.engine.tensor import resolve, work_for
 
 Out = TypeVar("Out")
 
 
-@untraced
-@in_default_mode
 def fill(
     out: Out,
     rule: Rule,
@@ -50,23 +48,72 @@ def fill(
     threads : int, optional
         The most CPU threads to use. It never changes a value.
     """
-    request = Request(rule, seed, name, shape, index, as_threads(threads))
-    if isinstance(out, np.ndarray):
-        fill_array(out, request)
-    elif isinstance(out, getattr(sys.modules.get("torch"), "Tensor", ())):
-        imported("fillox._buffers.tensor").fill_tensor(out, request)
-    elif isinstance(getattr(out, "__cuda_array_interface__", None), Mapping):
-        imported("fillox._buffers.device").fill_device(out, request)
-    else:
-        raise TypeError(
-            "out must be a NumPy array, a torch tensor or a writable CUDA array, "
-            f"got {type(out).__name__}. For a new array use fillox.sample."
-        )
+    shielded(_fill)(out, rule, seed, name, shape, index, as_threads(threads))
     return out
 
 
-@untraced
+def _fill(
+    out: Any, rule: Rule, seed: Seed, name: str, shape: Any, index: Any, threads: int | None
+) -> None:
+    outputs = Outputs()
+    buffer, part = outputs.describe(out, shape, index)
+    work = work_for(rule, part.whole, buffer.dtype)
+    run(prepare(work, as_key(seed, name), buffer, part), threads)
+    outputs.finish()
+
+
+def fill_many(
+    fills: Mapping[str, tuple[Any, Rule]], *, seed: Seed, threads: int | None = None
+) -> None:
+    """As `fill(out, rule, seed=seed, name=name)` for each name in order, but quicker.
+
+    All are checked before any is written, and small ones are spread over the cores together.
+
+    Parameters
+    ----------
+    fills : mapping
+        From each name to its `(out, rule)`.
+    seed : int, Stream or numpy.random.Generator
+        As in `fill`. A generator gives up one seed for each name.
+    threads : int, optional
+        The most CPU threads to use. It never changes a value.
+
+    Examples
+    --------
+    >>> weight, bias = np.empty((8, 4)), np.empty(8)
+    >>> fx.fill_many({"w": (weight, fx.kaiming_normal()), "b": (bias, fx.Constant(0))}, seed=0)
+    >>> np.array_equal(weight, fx.fill(np.empty((8, 4)), fx.kaiming_normal(), seed=0, name="w"))
+    True
+    """
+    if not isinstance(fills, Mapping):
+        raise TypeError(f"fills must be a dict of name: (out, rule), got {type(fills).__name__}.")
+    shielded(fill_each)(fills.items(), seed, threads)
+
+
 @in_default_mode
+def fill_each(fills: Iterable[tuple[str, Any]], seed: Seed, threads: int | None) -> None:
+    """`fill_many` on (name, (out, rule)) items, in which a name can come again."""
+    # A generator must not advance until all is checked.
+    is_generator = isinstance(seed, np.random.Generator)
+    threads, key_of = as_threads(threads), namer(0 if is_generator else seed)
+    outputs, steps, unseeded = Outputs(), [], []
+    for name, pair in fills:
+        try:
+            if not isinstance(pair, (tuple, list)) or len(pair) != 2:
+                raise TypeError(f"each of fills must be a pair (out, rule), got {brief(pair)}.")
+            buffer, part = outputs.describe(pair[0])
+            work = work_for(pair[1], part.whole, buffer.dtype)
+            steps.append(prepare(work, key_of(name), buffer, part))
+        except (TypeError, ValueError) as error:
+            raise placed(name, error) from None
+        if is_generator:
+            unseeded.append((name, work, buffer, part))
+    if is_generator:
+        steps = [prepare(work, as_key(seed, name), out, part) for name, work, out, part in unseeded]
+    run_all(steps, threads)
+    outputs.finish()
+
+
 def sample(
     shape: Any,
     rule: Rule,
@@ -82,9 +129,14 @@ def sample(
     `dtype` is float32 by default, but int64 for `Integers`, bool for `Bernoulli` and uint32 for
     `Bits`. The other arguments are those of `fill`.
     """
-    part = select(as_shape(shape), index)
+    return shielded(_sample)(shape, rule, seed, name, dtype, index, as_threads(threads))
+
+
+def _sample(
+    shape: Any, rule: Rule, seed: Seed, name: str, dtype: Any, index: Any, threads: int | None
+) -> Array:
+    part = part_at(as_shape(shape), index)
     tensor = resolve(rule, part.whole, None if dtype is None else as_dtype(dtype))
-    threads = as_threads(threads)
     out = np.empty(part.shape, tensor.dtype)
-    tensor.writer(as_stream(seed, name), threads)(out, part)
+    run(prepare(tensor.work, as_key(seed, name), array_buffer(out), part), threads)
     return out

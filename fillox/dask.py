@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fillox.engine.distributions.base import Rule
-from fillox.engine.dtypes import Array, DType, as_dtype
-from fillox.engine.part import Shape, as_shape, select
-from fillox.engine.stream import Seed, Stream, as_stream
+from fillox import _fill
+from fillox.engine.core.dtypes import Array, DType, as_dtype
+from fillox.engine.core.part import Shape, as_shape
+from fillox.engine.core.stream import Seed, Stream, as_stream
+from fillox.engine.rules import Distribution, Rule
 from fillox.engine.tensor import Tensor, resolve
 
 try:
@@ -28,27 +29,19 @@ __all__ = ["sample"]
 class _Source:
     """Looks to Dask like an array in storage. Reading a part generates it."""
 
-    tensor: Tensor
+    distribution: Distribution
+    shape: Shape
+    dtype: DType
     stream: Stream
-
-    @property
-    def shape(self) -> Shape:
-        return self.tensor.shape
 
     @property
     def ndim(self) -> int:
         return len(self.shape)
 
-    @property
-    def dtype(self) -> DType:
-        return self.tensor.dtype
-
     def __getitem__(self, index: Any) -> Array:
-        part = select(self.shape, index)
-        out = np.empty(part.shape, self.dtype)
         # Dask already runs a task on each core.
-        self.tensor.writer(self.stream, threads=1)(out, part)
-        return out
+        options: dict[str, Any] = {"dtype": self.dtype, "index": index, "threads": 1}
+        return _fill.sample(self.shape, self.distribution, seed=self.stream, **options)
 
 
 def sample(
@@ -68,7 +61,7 @@ def sample(
             raise ValueError(f"chunks must be 1 or more, or -1 for all, got {chunks!r}.") from None
         # Dask cannot size automatic chunks of some empty shapes.
         chunks = -1
-    source = _Source(tensor, as_stream(seed, name))
+    source = _Source(tensor.distribution, tensor.shape, tensor.dtype, as_stream(seed, name))
     token = sha256(repr((source, chunks)).encode()).hexdigest()[:32]
     array: da.Array = da.from_array(  # type: ignore[no-untyped-call]
         source,

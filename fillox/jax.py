@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fillox.engine.distributions.base import Rule
-from fillox.engine.dtypes import Array, as_dtype
-from fillox.engine.part import as_shape, select
-from fillox.engine.stream import Seed, as_stream
+from fillox.engine.core.dtypes import Array, as_dtype
+from fillox.engine.core.part import as_shape, part_at
+from fillox.engine.core.stream import Seed, as_key
+from fillox.engine.dispatch import writer
+from fillox.engine.rules import Rule
 from fillox.engine.tensor import Tensor, resolve
 
 try:
@@ -40,10 +41,10 @@ def sample(
         )
     tensor = _resolve(rule, shape, dtype)
     holders = None if sharding is None else _holders(sharding, tensor)
-    write = tensor.writer(as_stream(seed, name))
+    write = writer(tensor.work, as_key(seed, name))
 
     def generate(index: Any) -> Array:
-        part = select(tensor.shape, index)
+        part = part_at(tensor.shape, index)
         write(out := np.empty(part.shape, tensor.dtype), part)
         return out
 

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from fillox.engine.checks import integer
-from fillox.engine.distributions.axes import sizes
-from fillox.engine.part import MAX_ELEMENTS, Shape, as_shape
+from fillox.engine.core.checks import integer
+from fillox.engine.core.part import MAX_ELEMENTS, Shape, as_shape
+from fillox.engine.structured.axes import sizes
 from fillox.schemes.layouts import Layout, channels_per_group, check_layout, roles
 
 

@@ -2,8 +2,8 @@
 
 import math
 
-from fillox.engine.checks import non_negative, one_of, real
-from fillox.engine.cpu.float_mode import in_default_mode
+from fillox.engine.core.checks import non_negative, one_of, real
+from fillox.engine.process.float_mode import in_default_mode
 
 _LINEAR = (
     "linear",

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from fillox.engine.checks import Value
-from fillox.engine.distributions.axes import Group, as_group, partition, sizes
-from fillox.engine.part import Shape
+from fillox.engine.core.checks import Immutable
+from fillox.engine.core.part import Shape
+from fillox.engine.structured.axes import Group, as_group, partition, sizes
 
 
 @dataclass(frozen=True, repr=False, init=False)
-class Axes(Value):
+class Axes(Immutable):
     """A layout given axis by axis. Each argument is an int or a tuple; negatives count back.
 
     `batch_axes` stack independent weights, such as experts. Any other axis is a kernel axis.

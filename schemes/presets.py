@@ -2,8 +2,8 @@
 
 import math
 
-from fillox.engine.cpu.float_mode import in_default_mode
-from fillox.engine.distributions.uniform import Uniform
+from fillox.engine.elementwise.uniform import Uniform
+from fillox.engine.process.float_mode import in_default_mode
 from fillox.schemes.fans import as_fan
 from fillox.schemes.gains import square_of, squared_gain
 from fillox.schemes.layouts import Layout

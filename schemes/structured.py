@@ -7,18 +7,18 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from fillox.engine.checks import Value, integer, non_negative, real
-from fillox.engine.distributions.axes import sizes
-from fillox.engine.distributions.base import Distribution
-from fillox.engine.distributions.constant import Constant
-from fillox.engine.distributions.diagonal import Diagonal
-from fillox.engine.distributions.fourier import Fourier, Window
-from fillox.engine.distributions.masked_normal import MaskedNormal
-from fillox.engine.distributions.orthogonal import Orthogonal
-from fillox.engine.distributions.sparse import Sparse, as_sparsity
-from fillox.engine.distributions.tent import Tent
-from fillox.engine.distributions.unit_sum import UnitSum
-from fillox.engine.part import Shape, as_shape
+from fillox.engine.core.checks import Immutable, integer, non_negative, real
+from fillox.engine.core.part import Shape, as_shape
+from fillox.engine.elementwise.constant import Constant
+from fillox.engine.elementwise.masked_normal import MaskedNormal
+from fillox.engine.rules import Distribution
+from fillox.engine.structured.axes import sizes
+from fillox.engine.structured.diagonal import Diagonal
+from fillox.engine.structured.fourier import Fourier, Window
+from fillox.engine.structured.orthogonal import Orthogonal
+from fillox.engine.structured.sparse import Sparse, as_sparsity
+from fillox.engine.structured.tent import Tent
+from fillox.engine.structured.unit_sum import UnitSum
 from fillox.schemes.layouts import (
     Layout,
     Roles,
@@ -29,7 +29,7 @@ from fillox.schemes.layouts import (
 )
 
 
-class _Structured(Value, ABC):
+class _Structured(Immutable, ABC):
     layout: Layout
     _has_kernel: ClassVar[bool | None] = None
     """Whether the shape must have kernel axes, must have none, or may do either."""
@@ -204,7 +204,7 @@ class sparse(_Structured):
 
 
 @dataclass(frozen=True, repr=False)
-class positive_unit_ball(Value):
+class positive_unit_ball(Immutable):
     """Uniform values, scaled so that the weights of each output channel sum to 1."""
 
     layout: Layout = "out_in"

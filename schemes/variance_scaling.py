@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
-from fillox.engine.checks import Value, integer, non_negative, one_of
-from fillox.engine.cpu.float_mode import in_default_mode
-from fillox.engine.distributions.base import Distribution
-from fillox.engine.distributions.constant import Constant
-from fillox.engine.distributions.normal import Normal
-from fillox.engine.distributions.truncated_normal import TruncatedNormal
-from fillox.engine.distributions.uniform import Uniform
-from fillox.engine.part import Shape, as_shape
+from fillox.engine.core.checks import Immutable, integer, non_negative, one_of
+from fillox.engine.core.part import Shape, as_shape
+from fillox.engine.elementwise.constant import Constant
+from fillox.engine.elementwise.normal import Normal
+from fillox.engine.elementwise.truncated_normal import TruncatedNormal
+from fillox.engine.elementwise.uniform import Uniform
+from fillox.engine.process.float_mode import in_default_mode
+from fillox.engine.rules import Distribution
 from fillox.schemes.fans import as_fans, find_fans
 from fillox.schemes.layouts import Layout, check_layout
 
@@ -44,7 +44,7 @@ _DISTRIBUTIONS: dict[str, Callable[[float], Distribution]] = {
 
 
 @dataclass(frozen=True, repr=False)
-class VarianceScaling(Value):
+class VarianceScaling(Immutable):
     """Mean 0 and variance `scale / n`, where n comes from the fans of the whole tensor.
 
     Parameters

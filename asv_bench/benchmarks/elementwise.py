@@ -3,7 +3,7 @@
 import numpy as np
 
 import fillox as fx
-from fillox.engine.dtypes import DTYPES
+from fillox.engine.core.dtypes import DTYPES
 
 RULES = {
     "normal": fx.Normal(),

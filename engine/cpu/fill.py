@@ -1,57 +1,93 @@
-"""Runs a program over a NumPy array."""
+"""Runs jobs on the CPU. The thread must be in default float mode."""
+
+import struct
+from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate
 
 import numpy as np
 
-from fillox.engine.cpu import plan
+from fillox.engine.core.buffer import address_of
+from fillox.engine.core.placement import place
+from fillox.engine.cpu import bricks
+from fillox.engine.cpu.bricks import PREFETCH_BYTES, Route
 from fillox.engine.cpu.kernels import block_kernel, crosswise_kernel, run_kernel
-from fillox.engine.cpu.memory import CACHE_LINE
+from fillox.engine.cpu.memory import CACHE_LINE, call, int64s_at
 from fillox.engine.cpu.parallel import WORTH_A_THREAD, count_workers, spread
 from fillox.engine.cpu.walkers import walker
-from fillox.engine.dtypes import Array
-from fillox.engine.layout import arrange
-from fillox.engine.part import Part
-from fillox.engine.program import Program
-from fillox.engine.stream import Stream
+from fillox.engine.ir.program import Job
+from fillox.engine.process.jit import Native, native
 
 _LARGER_THAN_CACHES = 64 << 20
-_KERNELS = {plan.Route.CROSSWISE: crosswise_kernel, plan.Route.LISTED: block_kernel}
+_WORTH_SHARING = 2 * WORTH_A_THREAD
+_KERNELS = {
+    Route.CROSSWISE: crosswise_kernel,
+    Route.LISTED: block_kernel,
+    Route.READING: block_kernel,
+}
+_CALL = struct.Struct("=4Q")
+"""A kernel, and its `to`, `position` and `count`. Its arguments follow."""
 
 
-def _arguments(program: Program, stream: Stream) -> bytes:
-    return stream.seed.to_bytes(16, "little") + program.packed
+def _is_one_call(job: Job) -> bool:
+    """Whether a job is one run that is not worth a second thread."""
+    part = job.part
+    return (
+        job.out.gaps is None
+        and part.start is not None
+        and part.size < _WORTH_SHARING
+        and not job.reads
+    )
 
 
-def is_small(out: Array) -> bool:
-    """Whether an array is one run that is not worth a second thread."""
-    return 0 < out.size < 2 * WORTH_A_THREAD and out.flags.c_contiguous
-
-
-def run_small(program: Program, stream: Stream, out: Array) -> None:
-    """`run` for a whole tensor that `is_small`: one call of the kernel."""
-    kernel, arguments = run_kernel(program.formula, stream.rounds), _arguments(program, stream)
-    kernel.call(out.ctypes.data, 0, out.size, arguments, 0, plan.PREFETCH_BYTES)
-
-
-def run(program: Program, stream: Stream, threads: int | None, out: Array, part: Part) -> None:
-    """Write `part` into `out`, which has been checked. The thread must be in default float mode."""
-    size, itemsize = out.size, out.itemsize
-    if not size:
+def run(job: Job, threads: int | None) -> None:
+    out, part = job.out, job.part
+    if _is_one_call(job):
+        kernel = run_kernel(job.spec).call
+        kernel(out.address, part.start, part.size, job.arguments, 0, PREFETCH_BYTES)
         return
-    if part.is_whole and is_small(out):
-        run_small(program, stream, out)
-        return
 
-    layout = arrange(part, out.strides, itemsize)
-    chosen = plan.choose(layout, itemsize)
-    kernel = _KERNELS.get(chosen.route, run_kernel)
-    workers, scratch_size = count_workers(size, threads), chosen.scratch_size(itemsize)
+    itemsizes, itemsize = [x.dtype.itemsize for x in (out, *job.reads)], out.dtype.itemsize
+    placement = place(part, out, job.reads)
+    chosen = bricks.choose(placement, itemsize)
+    workers = count_workers(part.size, threads)
+    scratch_size = chosen.scratch_size(itemsize, len(itemsizes))
     scratch = np.empty(workers * scratch_size + CACHE_LINE, np.uint8)
+    is_huge = part.size * itemsize >= _LARGER_THAN_CACHES
 
-    job = plan.job_record(chosen, layout, out.ctypes.data, _arguments(program, stream))
-    job[plan.KERNEL] = kernel(program.formula, stream.rounds).address
-    job[plan.SCRATCH] = scratch.ctypes.data + -scratch.ctypes.data % CACHE_LINE
-    job[plan.SCRATCH_SIZE] = scratch_size
-    job[plan.STREAMING] = out.nbytes >= _LARGER_THAN_CACHES and chosen.has_long_rows(itemsize)
-    job[plan.AHEAD] = chosen.ahead(itemsize)
+    sheet = bricks.as_sheet(chosen, placement, itemsizes, job.arguments)
+    sheet[bricks.KERNEL] = _KERNELS.get(chosen.route, run_kernel)(job.spec).address
+    sheet[bricks.SCRATCH] = address_of(scratch) + -address_of(scratch) % CACHE_LINE
+    sheet[bricks.SCRATCH_SIZE] = scratch_size
+    sheet[bricks.STREAMING] = is_huge and chosen.has_long_rows(itemsize)
+    sheet[bricks.AHEAD] = chosen.ahead(itemsize)
     task = walker(chosen.route, itemsize)
-    spread(task, job, chosen.bricks, chosen.brick_size, workers, (out, scratch))
+    spread(task, sheet, chosen.total, chosen.brick_size, workers, (job, scratch))
+
+
+@cache
+def _caller() -> Native:
+    def make_calls(address: int, worker: int, start: int, stop: int) -> None:
+        """The sheet starts with where each call lies, in bytes from that start."""
+        for unit in range(start, stop):
+            at = address + int64s_at(address)[unit]
+            given = int64s_at(at)
+            call(given[0], given[1], given[2], given[3], at + 32, 0, PREFETCH_BYTES)
+
+    return native(make_calls, "make_calls")
+
+
+def run_all(jobs: Sequence[Job], threads: int | None) -> None:
+    """In any order. Those that are too small to share among threads go to them whole."""
+    calls, cost = [], 0
+    for job in jobs:
+        if _is_one_call(job):
+            part, kernel = job.part, run_kernel(job.spec).address
+            calls.append(_CALL.pack(kernel, job.out.address, part.start, part.size) + job.arguments)
+            cost += part.size
+        else:
+            run(job, threads)
+    if calls:
+        starts = np.fromiter(accumulate(map(len, calls[:-1]), initial=8 * len(calls)), np.int64)
+        sheet = np.concatenate([starts, np.frombuffer(b"".join(calls), np.int64)])
+        spread(_caller(), sheet, len(calls), cost // len(calls), count_workers(cost, threads), jobs)

@@ -7,14 +7,14 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
+from fillox.engine.core.dtypes import Array
 from fillox.engine.cpu import reflections
 from fillox.engine.cpu.isa import instruction_set
-from fillox.engine.cpu.jit import Native, emitted, helper, native
 from fillox.engine.cpu.memory import CACHE_LINE, int64s_at, pointer
 from fillox.engine.cpu.parallel import count_workers, spread
 from fillox.engine.cpu.reflections import GRAM, MINUS_TAU, SIGN, Tiling
-from fillox.engine.dtypes import Array
-from fillox.engine.lanes import F32, F64
+from fillox.engine.ir.lanes import F32, F64
+from fillox.engine.process.jit import Native, emitted, helper, native
 
 DEPTH = 4
 """Reflectors that are applied together. It decides the rounding, so it is part of the format."""
@@ -52,12 +52,12 @@ def _tasks(tiling: Tiling) -> tuple[Native, Native]:
         reflections.reflect(builder, tiling, block, panel, count)
 
     def build_blocks(address: int, worker: int, start: int, stop: int) -> None:
-        job = int64s_at(address)
-        long, short, is_single = job[_LONG], job[_SHORT], job[_ITEMSIZE] == 4
-        singles, doubles = _float32s_at(job[_DATA]), _float64s_at(job[_DATA])
+        sheet = int64s_at(address)
+        long, short, is_single = sheet[_LONG], sheet[_SHORT], sheet[_ITEMSIZE] == 4
+        singles, doubles = _float32s_at(sheet[_DATA]), _float64s_at(sheet[_DATA])
         for unit in range(start, stop):
             matrix, number = divmod(unit, -(-short // depth))
-            at = job[_BLOCKS] + matrix * job[_BLOCKS_SIZE] + block_offset(number, long, depth)
+            at = sheet[_BLOCKS] + matrix * sheet[_BLOCKS_SIZE] + block_offset(number, long, depth)
             block, vectors = _float64s_at(at), _float64s_at(at + 8 * depth * header)
             first = number * depth
             for i in range(long - first):
@@ -78,17 +78,17 @@ def _tasks(tiling: Tiling) -> tuple[Native, Native]:
             write_gram(at, long - first)
 
     def compute_panels(address: int, worker: int, start: int, stop: int) -> None:
-        job, gain = int64s_at(address), _float64s_at(address)[_GAIN]
-        long, short, is_single = job[_LONG], job[_SHORT], job[_ITEMSIZE] == 4
-        singles, doubles = _float32s_at(job[_DATA]), _float64s_at(job[_DATA])
-        down, across = (1, long) if job[_WIDE] else (short, 1)
-        panels, at = -(-short // width), job[_PANELS] + 8 * worker * long * width
+        sheet, gain = int64s_at(address), _float64s_at(address)[_GAIN]
+        long, short, is_single = sheet[_LONG], sheet[_SHORT], sheet[_ITEMSIZE] == 4
+        singles, doubles = _float32s_at(sheet[_DATA]), _float64s_at(sheet[_DATA])
+        down, across = (1, long) if sheet[_WIDE] else (short, 1)
+        panels, at = -(-short // width), sheet[_PANELS] + 8 * worker * long * width
         panel = _float64s_at(at)
         for unit in range(start, stop):
             matrix, done = divmod(unit, panels)
             # The last columns cost most, so they go first.
             first = (panels - 1 - done) * width
-            count, blocks = min(width, short - first), job[_BLOCKS] + matrix * job[_BLOCKS_SIZE]
+            count, blocks = min(width, short - first), sheet[_BLOCKS] + matrix * sheet[_BLOCKS_SIZE]
             for i in range(long * width):
                 panel[i] = 0.0
             for k in range(first, first + count):
@@ -141,13 +141,13 @@ def orthonormalise(normals: Array, gain: float, wide: bool, threads: int | None)
 
     blocks_size = _block_offset(blocks, long, tiling.depth)
     stored, scratch = _aligned(count * blocks_size), _aligned(8 * workers * long * tiling.width)
-    job = np.empty(_GAIN + 1, np.int64)
-    job[_DATA], job[_ITEMSIZE] = normals.ctypes.data, normals.itemsize
-    job[_LONG], job[_SHORT], job[_WIDE] = long, short, wide
-    job[_BLOCKS], job[_BLOCKS_SIZE] = stored.ctypes.data, blocks_size
-    job[_PANELS], job.view(np.float64)[_GAIN] = scratch.ctypes.data, gain
+    sheet = np.empty(_GAIN + 1, np.int64)
+    sheet[_DATA], sheet[_ITEMSIZE] = normals.ctypes.data, normals.itemsize
+    sheet[_LONG], sheet[_SHORT], sheet[_WIDE] = long, short, wide
+    sheet[_BLOCKS], sheet[_BLOCKS_SIZE] = stored.ctypes.data, blocks_size
+    sheet[_PANELS], sheet.view(np.float64)[_GAIN] = scratch.ctypes.data, gain
 
     (build_blocks, compute_panels), owners = _tasks(tiling), (normals, stored, scratch)
-    spread(build_blocks, job, count * blocks, 2 * long * tiling.depth, workers, owners)
-    spread(compute_panels, job, count * panels, panel_cost, workers, owners)
+    spread(build_blocks, sheet, count * blocks, 2 * long * tiling.depth, workers, owners)
+    spread(compute_panels, sheet, count * panels, panel_cost, workers, owners)
     return normals if wide else normals.reshape(count, long, short)

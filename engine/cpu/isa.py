@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from llvmlite import binding
-from numba.core.registry import cpu_target
 
-from fillox.engine.forks import once
+from fillox.engine.process.forks import once
+from fillox.engine.process.numba_private import processor
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,11 @@ class InstructionSet:
     converts_to_half: bool = False
     streams: bool = False
     """Whether non-temporal stores are used."""
-    float_control: str = ""
-    """The register that can make a thread flush subnormals to zero."""
 
 
 PORTABLE = InstructionSet("portable")
-NEON = InstructionSet(
-    "neon", registers=4, float64_registers=2, converts_to_half=True, float_control="fpcr"
-)
-SSE2 = InstructionSet("sse2", streams=True, float_control="mxcsr")
+NEON = InstructionSet("neon", registers=4, float64_registers=2, converts_to_half=True)
+SSE2 = InstructionSet("sse2", streams=True)
 AVX2 = replace(
     SSE2,
     name="avx2",
@@ -85,7 +81,7 @@ AVX512 = replace(
 @once
 def instruction_set() -> InstructionSet:
     """That of the CPU which Numba compiles for; NUMBA_CPU_FEATURES changes it."""
-    triple, _, flags = cpu_target.target_context.codegen().magic_tuple()
+    triple, _, flags = processor()
     architecture, features = triple.partition("-")[0], flags.split(",")
     if architecture != "x86_64":
         return NEON if architecture in ("aarch64", "arm64") else PORTABLE

@@ -1,4 +1,4 @@
-"""The serial kernels: one for each formula and number of rounds."""
+"""The serial kernels: three for each spec."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -7,10 +7,10 @@ from llvmlite import ir
 
 from fillox.engine.cpu import tile
 from fillox.engine.cpu.isa import InstructionSet, instruction_set
-from fillox.engine.cpu.jit import Native, emitted, native
 from fillox.engine.cpu.memory import CACHE_LINE, copy, pointer, stack_space
-from fillox.engine.lanes import U32, U64, Lanes
-from fillox.engine.program import Formula
+from fillox.engine.ir.lanes import U32, U64, Lanes
+from fillox.engine.ir.spec import KernelSpec
+from fillox.engine.process.jit import Native, emitted, native
 
 MAX_LANES = 64
 """No instruction set's tile has more blocks. Scratch space is padded by this much."""
@@ -20,7 +20,7 @@ _LONG_RUN = 4096
 
 
 def _tile_writer(
-    isa: InstructionSet, formula: Formula, rounds: int, arrange: tile.Arrange
+    isa: InstructionSet, spec: KernelSpec, arrange: tile.Arrange
 ) -> Callable[..., None]:
     """Writes the blocks `step` apart from (high, low), as four quarters `stride` bytes apart."""
 
@@ -40,12 +40,11 @@ def _tile_writer(
         high_word, low_word, apart = (target.scalar(x).resize(U32) for x in (high, low, step))
         data = tile.compute(
             target,
-            formula,
-            rounds,
+            spec,
             arguments,
             U32,
             choose=lambda places: ir.VectorType(U32, target.lanes)(places),
-            block=lambda places: (high_word, places * apart + low_word),
+            number=lambda places: (high_word, places * apart + low_word),
             arrange=arrange,
         )
         starts = [builder.add(to, builder.mul(stride, U64(j))) for j in range(4)]
@@ -56,13 +55,13 @@ def _tile_writer(
 
 
 @cache
-def run_kernel(formula: Formula, rounds: int) -> Native:
+def run_kernel(spec: KernelSpec) -> Native:
     """kernel(to, position, count, arguments, streaming, ahead) writes consecutive elements."""
-    isa, itemsize = tile.fitted(instruction_set(), formula), formula.itemsize
+    isa, itemsize = tile.fitted(instruction_set(), spec.formula), spec.formula.stored.itemsize
     lanes = isa.lanes * isa.registers
     elements, quarter = 4 * lanes, lanes * itemsize
     spare_tile = stack_space(elements * itemsize)
-    write_tile = _tile_writer(isa, formula, rounds, tile.in_blocks)
+    write_tile = _tile_writer(isa, spec, tile.in_blocks)
 
     def kernel(
         to: int, position: int, count: int, arguments: int, streaming: int, ahead: int
@@ -88,21 +87,21 @@ def run_kernel(formula: Formula, rounds: int) -> Native:
             to += size * itemsize
             position += size
 
-    return native(kernel, f"run_{formula.name}_{rounds}")
+    return native(kernel, f"run_{spec.name()}")
 
 
 @cache
-def crosswise_kernel(formula: Formula, rounds: int) -> Native:
+def crosswise_kernel(spec: KernelSpec) -> Native:
     """kernel(to, position, count, arguments, streaming, ahead, step, stride) writes four rows.
 
     Block i starts at position + i * step, both multiples of 4. Its element j goes in row j, at
     to + j * stride + i * itemsize.
     """
-    isa, itemsize = tile.fitted(instruction_set(), formula), formula.itemsize
+    isa, itemsize = tile.fitted(instruction_set(), spec.formula), spec.formula.stored.itemsize
     lanes = isa.lanes * isa.registers
     quarter = lanes * itemsize
     spare_tile = stack_space(4 * quarter)
-    write_tile = _tile_writer(isa, formula, rounds, tile.in_quarters)
+    write_tile = _tile_writer(isa, spec, tile.in_quarters)
 
     def kernel(
         to: int,
@@ -138,33 +137,38 @@ def crosswise_kernel(formula: Formula, rounds: int) -> Native:
             position += size * step
             count -= size
 
-    return native(kernel, f"crosswise_{formula.name}_{rounds}")
+    return native(kernel, f"crosswise_{spec.name()}")
 
 
 @cache
-def block_kernel(formula: Formula, rounds: int) -> Native:
-    """kernel(to, blocks, count, arguments) writes the blocks whose numbers are listed.
+def block_kernel(spec: KernelSpec) -> Native:
+    """kernel(to, blocks, count, arguments, pitch) writes the blocks whose numbers are listed.
 
-    It reads and writes whole tiles, so both buffers need room for `MAX_LANES` more.
+    The elements of array input k are read from to + (k + 1) * pitch. It reads and writes whole
+    tiles, so every buffer needs room for `MAX_LANES` more blocks.
     """
-    isa = tile.fitted(instruction_set(), formula)
-    lanes, block_size = isa.lanes * isa.registers, 4 * formula.itemsize
+    isa = tile.fitted(instruction_set(), spec.formula)
+    lanes, formats = isa.lanes * isa.registers, [spec.formula.stored, *spec.formula.arrays]
 
     @emitted()
     def write_tile(
-        builder: ir.IRBuilder, to: ir.Value, blocks: ir.Value, arguments: ir.Value
+        builder: ir.IRBuilder, blocks: ir.Value, arguments: ir.Value, *where: ir.Value
     ) -> None:
         target = tile.TileTarget(builder, isa)
+        start, pitch, done = map(target.scalar, where)
+        to, *arrays = (
+            (start + k * pitch + 4 * x.itemsize * done).value for k, x in enumerate(formats)
+        )
 
         def choose(places: Sequence[int]) -> ir.Value:
             listed = builder.load(pointer(builder, blocks, ir.VectorType(U64, lanes)), align=8)
             return target.shuffle(listed, listed, places)
 
-        data = tile.compute(target, formula, rounds, arguments, U64, choose, Lanes.halves)
+        data = tile.compute(target, spec, arguments, U64, choose, Lanes.halves, arrays=arrays)
         tile.store(target, data, to, streaming=False)
 
-    def kernel(to: int, blocks: int, count: int, arguments: int) -> None:
+    def kernel(to: int, blocks: int, count: int, arguments: int, pitch: int) -> None:
         for i in range(0, count, lanes):
-            write_tile(to + i * block_size, blocks + 8 * i, arguments)
+            write_tile(blocks + 8 * i, arguments, to, pitch, i)
 
-    return native(kernel, f"blocks_{formula.name}_{rounds}")
+    return native(kernel, f"blocks_{spec.name()}")

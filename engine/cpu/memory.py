@@ -5,10 +5,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
-from fillox.engine.cpu.jit import emitted
-from fillox.engine.lanes import U8, U32, U64, Target
+from fillox.engine.ir.lanes import U8, U32, U64, Target
+from fillox.engine.process.jit import emitted
+from fillox.engine.process.numba_private import alloca_once, raw_memcpy
 
 CACHE_LINE = 64
 
@@ -32,7 +32,7 @@ def call(builder: ir.IRBuilder, function: ir.Value, *arguments: ir.Value) -> Non
 
 @emitted()
 def copy(builder: ir.IRBuilder, to: ir.Value, source: ir.Value, size: ir.Value) -> None:
-    cgutils.raw_memcpy(builder, pointer(builder, to, U8), pointer(builder, source, U8), size, 1)
+    raw_memcpy(builder, pointer(builder, to, U8), pointer(builder, source, U8), size, 1)
 
 
 @emitted(types.int64)
@@ -60,7 +60,7 @@ def stack_space(size: int) -> Callable[[], Any]:
 
     @emitted(types.int64)
     def reserve(builder: ir.IRBuilder) -> ir.Value:
-        space = cgutils.alloca_once(builder, U8, size)
+        space = alloca_once(builder, U8, size)
         space.align = CACHE_LINE
         return builder.ptrtoint(space, U64)
 

@@ -1,7 +1,7 @@
 """Spreads a task's units of work over cores.
 
-A task is a `jit.Native` task(job, worker, start, stop), which does units start to stop of the job
-at that address. `worker` numbers the threads from 0, so that each can have its own scratch space.
+A task is a `jit.Native` task(sheet, worker, start, stop), which does units start to stop of the
+sheet at that address. `worker` numbers the threads from 0, so that each can have scratch space.
 """
 
 import threading
@@ -12,11 +12,11 @@ from functools import cache
 import numba
 import numpy as np
 
+from fillox.engine.core.dtypes import Array
 from fillox.engine.cpu import pool
-from fillox.engine.cpu.float_mode import DEFAULT, swap_mode
-from fillox.engine.cpu.jit import Native, native, parallel
 from fillox.engine.cpu.memory import call, fetch_and_add, int64s_at
-from fillox.engine.dtypes import Array
+from fillox.engine.process.float_mode import DEFAULT, swap_mode
+from fillox.engine.process.jit import Native, native, parallel
 
 # Costs are in the time that one element of a plain fill takes, about a nanosecond.
 WORTH_A_THREAD = 1 << 16
@@ -26,7 +26,7 @@ _CLAIM = 1 << 20
 _SLICE = 1 << 25
 """What each thread does between two chances for Python to see Ctrl-C."""
 
-_TASK, _JOB, _NEXT, _STOP, _GRAIN = range(5)
+_TASK, _SHEET, _NEXT, _STOP, _GRAIN = range(5)
 
 
 def count_workers(cost: int, threads: int | None) -> int:
@@ -47,7 +47,7 @@ def _worker() -> Native:
         grain, stop = queue[_GRAIN], queue[_STOP]
         start = fetch_and_add(queue_address + 8 * _NEXT, grain)
         while start < stop:
-            call(queue[_TASK], queue[_JOB], worker, start, min(start + grain, stop))
+            call(queue[_TASK], queue[_SHEET], worker, start, min(start + grain, stop))
             start = fetch_and_add(queue_address + 8 * _NEXT, grain)
         swap_mode(mode)
 
@@ -103,17 +103,17 @@ def _on_fresh_threads(queue: Array, workers: int, owners: object) -> None:
 
 
 def spread(
-    task: Native, job: Array, units: int, unit_cost: int, workers: int, owners: object
+    task: Native, sheet: Array, units: int, unit_cost: int, workers: int, owners: object
 ) -> None:
-    """Do all the units. `owners` holds every array whose address is in the job."""
+    """Do all the units. `owners` holds every array whose address is in the sheet."""
     grain = max(1, min(_CLAIM // unit_cost, units // (8 * workers)))
     per_slice = workers * max(1, _SLICE // unit_cost)
     use_pool = workers > 1 and pool.has_room_for(workers) and pool.is_safe()
     for start in range(0, units, per_slice):
         stop = min(start + per_slice, units)
-        queue = np.array([task.address, job.ctypes.data, start, stop, grain], np.int64)
+        queue = np.array([task.address, sheet.ctypes.data, start, stop, grain], np.int64)
         if use_pool:
             _on_pool(queue.ctypes.data, workers)
         else:
             worthwhile = (stop - start) * unit_cost // _WORTH_A_FRESH_THREAD
-            _on_fresh_threads(queue, min(workers, worthwhile), (job, owners))
+            _on_fresh_threads(queue, min(workers, worthwhile), (sheet, owners))

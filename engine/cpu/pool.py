@@ -12,11 +12,9 @@ from pathlib import Path
 
 import numba
 
-# Its public functions start the pool, and take locks that a fork can copy.
-from numba.np.ufunc import parallel as numba_pool
-
-from fillox.engine.checks import one_of
-from fillox.engine.forks import once
+from fillox.engine.core.checks import one_of
+from fillox.engine.process.forks import once
+from fillox.engine.process.numba_private import pool_limit, set_pool_limit
 
 _FORKED_WITHOUT_EXEC = 0x40
 """PF_FORKNOEXEC, among the flags in Linux's /proc/self/stat."""
@@ -31,11 +29,10 @@ def available_cores() -> int:
 
 def default_threads() -> int:
     """The least of the host's limits. Asked on each fill, since any of them can change."""
-    is_started = numba_pool._is_initialized
-    numbas = numba_pool._get_num_threads() if is_started else numba.config.NUMBA_NUM_THREADS
+    numbas = pool_limit()
     # A list gives the limits of nested levels. Like OpenMP, ignore what is not a count.
     openmps = _COUNT.fullmatch(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0])
-    return min(available_cores(), int(numbas), int(openmps[1] if openmps else numbas))
+    return min(available_cores(), numbas, int(openmps[1] if openmps else numbas))
 
 
 def has_room_for(workers: int) -> bool:
@@ -46,12 +43,12 @@ def has_room_for(workers: int) -> bool:
 @contextmanager
 def limited_to(workers: int) -> Iterator[None]:
     """Set how many threads of the started pool this thread's `prange` uses, then restore it."""
-    hosts_choice = numba_pool._get_num_threads()
+    hosts_choice = pool_limit()
     try:
-        numba_pool._set_num_threads(min(workers, numba.config.NUMBA_NUM_THREADS))
+        set_pool_limit(min(workers, numba.config.NUMBA_NUM_THREADS))
         yield
     finally:
-        numba_pool._set_num_threads(hosts_choice)
+        set_pool_limit(hosts_choice)
 
 
 def threads_forced() -> bool:

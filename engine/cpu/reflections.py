@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from llvmlite import ir
-from numba.core import cgutils
 
 from fillox.engine.cpu.isa import instruction_set
 from fillox.engine.cpu.memory import pointer
 from fillox.engine.cpu.vectors import VectorTarget
-from fillox.engine.lanes import F64, U64, Lanes, fma
+from fillox.engine.ir.lanes import F64, U64, Lanes, fma
+from fillox.engine.process.numba_private import alloca_once_value, for_range
 
 # A block starts with these rows, each with an entry for every reflector. Its vectors follow.
 MINUS_TAU, SIGN, GRAM = range(3)
@@ -74,16 +74,16 @@ def _dots(vectors: _Rows, panel: _Rows, count: ir.Value) -> list[list[Lanes]]:
     """For each reflector, its dot product with every column."""
     builder, zero = panel.target.builder, ir.VectorType(F64, panel.lanes)(None)
     totals = [
-        [cgutils.alloca_once_value(builder, zero) for _ in range(panel.registers)]
+        [alloca_once_value(builder, zero) for _ in range(panel.registers)]
         for _ in range(vectors.lanes)
     ]
-    with cgutils.for_range(builder, count) as loop:
+    with for_range(builder, count) as loop:
         row, entries = panel.from_row(loop.index).load(), vectors.from_row(loop.index)
-        for j, slots in enumerate(totals):
+        for j, cells in enumerate(totals):
             v = entries.entry(j)
-            for q, slot in zip(row, slots, strict=True):
-                builder.store(fma(q, v, panel.vector(builder.load(slot))).value, slot)
-    return [[panel.vector(builder.load(slot)) for slot in slots] for slots in totals]
+            for q, cell in zip(row, cells, strict=True):
+                builder.store(fma(q, v, panel.vector(builder.load(cell))).value, cell)
+    return [[panel.vector(builder.load(cell)) for cell in cells] for cells in totals]
 
 
 def write_gram(builder: ir.IRBuilder, tiling: Tiling, address: ir.Value, count: ir.Value) -> None:
@@ -112,7 +112,7 @@ def reflect(
             dots = [fma(step, overlap, dot) for step, dot in zip(earlier, dots, strict=True)]
         steps[j] = [dot * block.from_row(U64(MINUS_TAU)).entry(j) for dot in dots]
 
-    with cgutils.for_range(builder, count) as loop:
+    with for_range(builder, count) as loop:
         here, entries = panel.from_row(loop.index), vectors.from_row(loop.index)
         row = here.load()
         for j, step in steps.items():

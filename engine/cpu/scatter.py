@@ -5,9 +5,9 @@ from typing import Any
 
 from llvmlite import ir
 
-from fillox.engine.cpu.jit import emitted, helper
 from fillox.engine.cpu.memory import CACHE_LINE, copy, int64s_at, pointer, prefetch
-from fillox.engine.lanes import U32, U64
+from fillox.engine.ir.lanes import U32, U64
+from fillox.engine.process.jit import emitted, helper
 
 SIDE = 8
 """Of the squares that are transposed in registers."""

@@ -5,16 +5,13 @@ from dataclasses import replace
 
 from llvmlite import ir
 
+from fillox.engine.core.formats import FLOAT64, Format
 from fillox.engine.cpu.isa import InstructionSet
 from fillox.engine.cpu.memory import CACHE_LINE, emit_prefetch, pointer
 from fillox.engine.cpu.vectors import VectorTarget
-from fillox.engine.lanes import U32, U64, Lanes, width
-from fillox.engine.maths.packing import pack, stored_bits
-from fillox.engine.maths.philox import planes_at
-from fillox.engine.program import Formula
-
-SEED_SLOTS = 2
-"""A kernel's arguments are uint64: the seed's low and high halves, then the parameters."""
+from fillox.engine.ir.lanes import U32, U64, Lanes, width
+from fillox.engine.ir.packing import encode, pack
+from fillox.engine.ir.spec import Block, Formula, KernelSpec, Pair
 
 
 class TileTarget(VectorTarget):
@@ -37,7 +34,7 @@ class TileTarget(VectorTarget):
 
 
 def _paired_planes(formula: Formula) -> int:
-    return 2 if formula.floats == "float64" else 0
+    return 2 if formula.stored is FLOAT64 else 0
 
 
 def fitted(isa: InstructionSet, formula: Formula) -> InstructionSet:
@@ -56,52 +53,64 @@ def _load_arguments(target: VectorTarget, address: ir.Value, count: int) -> list
 
 Arranged = tuple[ir.Value, tuple[int, ...]]
 """A tile's bytes as a vector of uint32, and the order in which its lanes lie there."""
-Arrange = Callable[[VectorTarget, Formula, list[Lanes]], Arranged]
+Arrange = Callable[[VectorTarget, Format, list[Lanes]], Arranged]
+"""Takes encoded values."""
 
 
-def in_blocks(target: VectorTarget, formula: Formula, values: list[Lanes]) -> Arranged:
+def in_blocks(target: VectorTarget, stored: Format, bits: list[Lanes]) -> Arranged:
     """Block after block, as in the stream."""
-    return target.interleave(pack(formula, values, target.to_float16))
+    return target.interleave(pack(stored, bits))
 
 
-def in_quarters(target: VectorTarget, formula: Formula, values: list[Lanes]) -> Arranged:
+def in_quarters(target: VectorTarget, stored: Format, bits: list[Lanes]) -> Arranged:
     """The first element of every block, then the second, and so on. That needs no shuffle."""
-    item, order = ir.IntType(8 * formula.itemsize), values[0].order or tuple(range(target.lanes))
-    stored = stored_bits(formula, values, target.to_float16)
-    data = target.concatenate([target.ordered(x.resize(item), order) for x in stored])
-    return target.builder.bitcast(data, ir.VectorType(U32, target.lanes * formula.itemsize)), order
+    item, order = ir.IntType(stored.bits), bits[0].order or tuple(range(target.lanes))
+    data = target.concatenate([target.ordered(x.resize(item), order) for x in bits])
+    return target.builder.bitcast(data, ir.VectorType(U32, target.lanes * stored.itemsize)), order
 
 
 def compute(
     target: VectorTarget,
-    formula: Formula,
-    rounds: int,
+    spec: KernelSpec,
     arguments: ir.Value,
     kind: ir.Type,
     choose: Callable[[Sequence[int]], ir.Value],
-    block: Callable[[Lanes], tuple[Lanes, Lanes]],
+    number: Callable[[Lanes], Pair],
     arrange: Arrange = in_blocks,
+    arrays: Sequence[ir.Value] = (),
 ) -> ir.Value:
-    """A tile's bytes.
+    """A tile's bytes. `arrays` are the addresses of a tile of each array input.
 
     The cheapest shuffles leave the lanes permuted, so each lane is given the block that belongs
-    where it ends up. `choose` turns those places into a vector of `kind`, and `block` turns that
-    into the (high, low) words of the blocks' numbers.
+    where it ends up. `choose` turns those places into a vector of `kind`, and `number` turns that
+    into the blocks' numbers.
     """
-    builder = target.builder
+    builder, formula, in_order = target.builder, spec.formula, tuple(range(target.lanes))
     before, body = builder.block, builder.append_basic_block("tile")
     builder.branch(body)
     builder.position_at_end(body)
-    chosen = builder.phi(ir.VectorType(kind, target.lanes))
 
-    low, high, *slots = _load_arguments(target, arguments, SEED_SLOTS + formula.parameters)
-    lanes = Lanes(target, kind, chosen, tuple(range(target.lanes)))
-    planes = planes_at(block(lanes), (high, low), rounds, _paired_planes(formula))
-    values = formula.values(lambda plane: target.in_one_order(planes(plane)), slots)
-    data, order = arrange(target, formula, values)
+    def unknown_yet(kind: ir.Type) -> Lanes:
+        return Lanes(target, kind, builder.phi(ir.VectorType(kind, target.lanes)), in_order)
 
+    chosen = unknown_yet(kind)
+    read = [[unknown_yet(ir.IntType(x.bits)) for _ in range(4)] for x in formula.arrays]
+    low, high, *scalars = _load_arguments(target, arguments, formula.arguments)
+    block = spec.generator.block(number(chosen), (high, low), _paired_planes(formula))
+    aligned = Block(lambda plane: target.in_one_order(block.plane(plane)), block.number)
+    values = formula.values(aligned, scalars, read)
+    bits = encode(formula.stored, values, not formula.adds, target.to_float16)
+    data, order = arrange(target, formula.stored, bits)
+
+    places = [order.index(lane) for lane in in_order]
     with builder.goto_block(before):
-        chosen.add_incoming(choose([order.index(lane) for lane in lanes.order]), before)
+        chosen.value.add_incoming(choose(places), before)
+        for address, elements in zip(arrays, read, strict=True):
+            vector = ir.VectorType(elements[0].kind, 4 * target.lanes)
+            tile = builder.load(pointer(builder, address, vector), align=1)
+            for j, x in enumerate(elements):
+                picked = target.shuffle(tile, tile, [4 * place + j for place in places])
+                x.value.add_incoming(picked, before)
     return data
 
 

@@ -6,8 +6,8 @@ from functools import reduce
 from llvmlite import ir
 
 from fillox.engine.cpu.isa import InstructionSet
-from fillox.engine.lanes import U16, U32, U64, Kind, Lanes, Target, shaped_like, width
-from fillox.engine.maths import packing
+from fillox.engine.ir import packing
+from fillox.engine.ir.lanes import U16, U32, U64, Kind, Lanes, Target, shaped_like, width
 
 
 class VectorTarget(Target):
@@ -56,10 +56,14 @@ class VectorTarget(Target):
         order = next((x.order for x in operands if x.order), ())
         return Lanes(self, kind, emit(*(self.ordered(x, order) for x in operands)), order)
 
-    def any(self, condition: Lanes) -> ir.Value:
-        folded = reduce(self.builder.or_, self.split(condition.value, self.isa.lanes))
-        mask = self.builder.bitcast(folded, ir.IntType(self.isa.lanes))
-        return self.builder.icmp_unsigned("!=", mask, mask.type(0))
+    def any(self, mask: Lanes) -> ir.Value:
+        folded = reduce(self.builder.or_, self.split(self.varying(mask).value, self.isa.lanes))
+        bits = self.builder.bitcast(folded, ir.IntType(self.isa.lanes))
+        return self.builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    def varying(self, x: Lanes) -> Lanes:
+        order = x.order or tuple(range(self.lanes))
+        return Lanes(self, x.kind, self.ordered(x, order), order)
 
     def shift_out(self, x: Lanes, amount: Lanes) -> Lanes:
         text, register = self.isa.shift_out, ir.VectorType(U32, self.isa.lanes)
@@ -107,8 +111,9 @@ class VectorTarget(Target):
         return self.shuffle(first, second, high), self.shuffle(first, second, low)
 
     def join(self, high: Lanes, low: Lanes) -> Lanes:
-        if not low.order:
+        if not (low.order or high.order):
             return super().join(high, low)
+        low = self.varying(low)
         halves, order = self._unpack(low.value, self.ordered(high, low.order), low.order)
         return Lanes(self, U64, self.builder.bitcast(halves, ir.VectorType(U64, self.lanes)), order)
 
@@ -141,10 +146,10 @@ class VectorTarget(Target):
         starts = range(0, self.lanes, in_register)
         return self.concatenate(registers), tuple(order[at + i] for at in starts for i in lanes)
 
-    def to_float16(self, x: Lanes) -> Lanes:
+    def to_float16(self, x: Lanes, finite: bool = True) -> Lanes:
         """Rounds to nearest even. LLVM's own conversion crashes on x86 without F16C."""
         if not self.isa.converts_to_half:
-            return packing.to_float16(x)
+            return packing.to_float16(x, finite)
 
         def emit(value: ir.Value) -> ir.Value:
             half = self.builder.fptrunc(value, shaped_like(value, ir.HalfType()))

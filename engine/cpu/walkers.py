@@ -1,68 +1,72 @@
-"""Tasks that take a kernel over the bricks of a job. The routes are in plan.py."""
+"""Tasks that take a kernel over the bricks of a sheet. The routes are in bricks.py."""
 
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from fillox.engine.cpu import plan
-from fillox.engine.cpu.jit import Native, helper, native
+from fillox.engine.cpu import bricks
 from fillox.engine.cpu.kernels import MAX_LANES
 from fillox.engine.cpu.memory import call, copy, fence, int64s_at
 from fillox.engine.cpu.scatter import scatterer
+from fillox.engine.process.jit import Native, helper, native
 
 Task = Callable[[int, int, int, int], None]
 
 
 @helper
-def _locate(job: Any, first_axis: int, end_axis: int, start: int, count: int, table: int) -> None:
+def _locate(sheet: Any, first_axis: int, end_axis: int, start: int, count: int, table: int) -> None:
     """List the stream positions, then the byte offsets, of some entries of a group of axes."""
     positions, offsets = int64s_at(table), int64s_at(table + 8 * count)
-    last = end_axis - plan.RECORD_SIZE
-    length, stride = job[last + plan.LENGTH], job[last + plan.STRIDE]
-    step, listed = job[last + plan.STEP], job[last + plan.TABLE]
+    last = end_axis - bricks.RECORD_SIZE
+    length, stride = sheet[last + bricks.LENGTH], sheet[last + bricks.STRIDE]
+    step, listed = sheet[last + bricks.STEP], sheet[last + bricks.TABLE]
     done = 0
     while done < count:
         rest, first = (start + done) // length, (start + done) % length
         position = offset = 0
-        for axis in range(last - plan.RECORD_SIZE, first_axis - 1, -plan.RECORD_SIZE):
-            rest, i = rest // job[axis + plan.LENGTH], rest % job[axis + plan.LENGTH]
-            indices = job[axis + plan.TABLE]
-            position += job[indices + i] if indices else i * job[axis + plan.STEP]
-            offset += i * job[axis + plan.STRIDE]
+        for axis in range(last - bricks.RECORD_SIZE, first_axis - 1, -bricks.RECORD_SIZE):
+            rest, i = rest // sheet[axis + bricks.LENGTH], rest % sheet[axis + bricks.LENGTH]
+            indices = sheet[axis + bricks.TABLE]
+            position += sheet[indices + i] if indices else i * sheet[axis + bricks.STEP]
+            offset += i * sheet[axis + bricks.STRIDE]
         for i in range(first, min(length, first + count - done)):
-            positions[done] = position + (job[listed + i] if listed else i * step)
+            positions[done] = position + (sheet[listed + i] if listed else i * step)
             offsets[done] = offset + i * stride
             done += 1
 
 
 @helper
-def _open_brick(job: Any, brick: int, row_table: int) -> tuple[int, int, int]:
-    """Locate a brick's rows. Gives their number, its first column and its number of columns."""
-    height, width = job[plan.BRICK_ROWS], job[plan.BRICK_COLUMNS]
-    down, across = -(-job[plan.ROWS] // height), -(-job[plan.COLUMNS] // width)
+def _open_brick(sheet: Any, brick: int, row_table: int, shift: int) -> tuple[int, int, int]:
+    """Locate a brick's rows. Gives their number, its first column and its number of columns.
+
+    `shift` is how far an operand lies past the output in the sheet.
+    """
+    height, width = sheet[bricks.BRICK_ROWS], sheet[bricks.BRICK_COLUMNS]
+    down, across = -(-sheet[bricks.ROWS] // height), -(-sheet[bricks.COLUMNS] // width)
     # Consecutive bricks are neighbours in memory.
-    i, j = (brick % down, brick // down) if job[plan.ROWS_FIRST] else divmod(brick, across)
-    rows = min(height, job[plan.ROWS] - i * height)
-    _locate(job, job[plan.ROW_AXES], job[plan.COLUMN_AXES], i * height, rows, row_table)
-    return rows, j * width, min(width, job[plan.COLUMNS] - j * width)
+    i, j = (brick % down, brick // down) if sheet[bricks.ROWS_FIRST] else divmod(brick, across)
+    rows = min(height, sheet[bricks.ROWS] - i * height)
+    first_axis, end_axis = shift + sheet[bricks.ROW_AXES], shift + sheet[bricks.COLUMN_AXES]
+    _locate(sheet, first_axis, end_axis, i * height, rows, row_table)
+    return rows, j * width, min(width, sheet[bricks.COLUMNS] - j * width)
 
 
 def _in_place(crosswise: int) -> Task:
-    def walk(record: int, worker: int, start: int, stop: int) -> None:
-        job = int64s_at(record)
-        kernel, arguments = job[plan.KERNEL], record + 8 * job[plan.ARGUMENTS]
-        streaming, ahead = job[plan.STREAMING], job[plan.AHEAD]
-        row_table = job[plan.SCRATCH] + worker * job[plan.SCRATCH_SIZE]
-        located, along = int64s_at(row_table), job[plan.COLUMN_AXES]
-        itemsize, step = job[along + plan.STRIDE], job[along + plan.STEP]
+    def walk(address: int, worker: int, start: int, stop: int) -> None:
+        sheet = int64s_at(address)
+        kernel, arguments = sheet[bricks.KERNEL], address + 8 * sheet[bricks.ARGUMENTS]
+        streaming, ahead = sheet[bricks.STREAMING], sheet[bricks.AHEAD]
+        row_table = sheet[bricks.SCRATCH] + worker * sheet[bricks.SCRATCH_SIZE]
+        located, along = int64s_at(row_table), sheet[bricks.COLUMN_AXES]
+        itemsize, step = sheet[along + bricks.STRIDE], sheet[along + bricks.STEP]
         for brick in range(start, stop):
-            rows, first, columns = _open_brick(job, brick, row_table)
+            rows, first, columns = _open_brick(sheet, brick, row_table, 0)
             for row in range(rows):
-                to = job[plan.ADDRESS] + located[rows + row] + first * itemsize
-                position = job[plan.POSITION] + located[row] + first * step
+                to = sheet[bricks.ADDRESS] + located[rows + row] + first * itemsize
+                position = sheet[bricks.POSITION] + located[row] + first * step
                 if crosswise:
                     # The last row axis counts blocks of four rows.
-                    stride = job[along - plan.RECORD_SIZE + plan.STRIDE] // 4
+                    stride = sheet[along - bricks.RECORD_SIZE + bricks.STRIDE] // 4
                     call(kernel, to, position, columns, arguments, streaming, ahead, step, stride)
                 else:
                     call(kernel, to, position, columns, arguments, streaming, ahead)
@@ -75,59 +79,141 @@ def _in_place(crosswise: int) -> Task:
 def _staged(itemsize: int) -> Task:
     scatter = scatterer(itemsize)
 
-    def walk(record: int, worker: int, start: int, stop: int) -> None:
-        job = int64s_at(record)
-        arguments, pitch = record + 8 * job[plan.ARGUMENTS], job[plan.PITCH] * itemsize
-        row_table = job[plan.SCRATCH] + worker * job[plan.SCRATCH_SIZE]
-        column_table = row_table + 16 * job[plan.BRICK_ROWS]
-        stage, located = column_table + 16 * job[plan.BRICK_COLUMNS], int64s_at(row_table)
+    def walk(address: int, worker: int, start: int, stop: int) -> None:
+        sheet = int64s_at(address)
+        arguments, pitch = address + 8 * sheet[bricks.ARGUMENTS], sheet[bricks.PITCH] * itemsize
+        row_table = sheet[bricks.SCRATCH] + worker * sheet[bricks.SCRATCH_SIZE]
+        column_table = row_table + 16 * sheet[bricks.BRICK_ROWS]
+        stage, located = column_table + 16 * sheet[bricks.BRICK_COLUMNS], int64s_at(row_table)
         for brick in range(start, stop):
-            rows, first, columns = _open_brick(job, brick, row_table)
-            _locate(job, job[plan.COLUMN_AXES], job[plan.END_OF_AXES], first, columns, column_table)
+            rows, first, columns = _open_brick(sheet, brick, row_table, 0)
+            _locate(
+                sheet,
+                sheet[bricks.COLUMN_AXES],
+                sheet[bricks.END_OF_AXES],
+                first,
+                columns,
+                column_table,
+            )
             row = 0
             while row < rows:
                 end = row + 1
-                if columns == job[plan.PITCH]:
+                if columns == sheet[bricks.PITCH]:
                     while end < rows and located[end] == located[end - 1] + columns:
                         end += 1
-                position, count = job[plan.POSITION] + located[row] + first, (end - row) * columns
-                call(job[plan.KERNEL], stage + row * pitch, position, count, arguments, 0, 0)
+                position, count = (
+                    sheet[bricks.POSITION] + located[row] + first,
+                    (end - row) * columns,
+                )
+                call(sheet[bricks.KERNEL], stage + row * pitch, position, count, arguments, 0, 0)
                 row = end
 
             down = rows, row_table + 8 * rows, pitch
             across = columns, column_table + 8 * columns, itemsize
-            outer, inner = (across, down) if job[plan.ROWS_FIRST] else (down, across)
-            scatter(job[plan.ADDRESS], stage, outer, inner)
+            outer, inner = (across, down) if sheet[bricks.ROWS_FIRST] else (down, across)
+            scatter(sheet[bricks.ADDRESS], stage, outer, inner)
 
     return walk
 
 
 def _listed(itemsize: int) -> Task:
-    def walk(record: int, worker: int, start: int, stop: int) -> None:
-        job = int64s_at(record)
-        capacity = job[plan.BRICK_ROWS] * job[plan.BRICK_COLUMNS] + MAX_LANES
-        row_table = job[plan.SCRATCH] + worker * job[plan.SCRATCH_SIZE]
-        column_table = row_table + 16 * job[plan.BRICK_ROWS]
-        block_list = column_table + 16 * job[plan.BRICK_COLUMNS]
+    def walk(address: int, worker: int, start: int, stop: int) -> None:
+        sheet = int64s_at(address)
+        capacity = sheet[bricks.BRICK_ROWS] * sheet[bricks.BRICK_COLUMNS] + MAX_LANES
+        row_table = sheet[bricks.SCRATCH] + worker * sheet[bricks.SCRATCH_SIZE]
+        column_table = row_table + 16 * sheet[bricks.BRICK_ROWS]
+        block_list = column_table + 16 * sheet[bricks.BRICK_COLUMNS]
         blocks, picks = int64s_at(block_list), int64s_at(block_list + 8 * capacity)
         stage = block_list + 16 * capacity
         down, across = int64s_at(row_table), int64s_at(column_table)
         for brick in range(start, stop):
-            rows, first, columns = _open_brick(job, brick, row_table)
-            _locate(job, job[plan.COLUMN_AXES], job[plan.END_OF_AXES], first, columns, column_table)
+            rows, first, columns = _open_brick(sheet, brick, row_table, 0)
+            _locate(
+                sheet,
+                sheet[bricks.COLUMN_AXES],
+                sheet[bricks.END_OF_AXES],
+                first,
+                columns,
+                column_table,
+            )
             count, latest = 0, -1
             for row in range(rows):
                 for column in range(columns):
-                    position = job[plan.POSITION] + down[row] + across[column]
+                    position = sheet[bricks.POSITION] + down[row] + across[column]
                     count += position >> 2 != latest
                     latest = blocks[count - 1] = position >> 2
                     picks[row * columns + column] = 4 * (count - 1) + position % 4
-            call(job[plan.KERNEL], stage, block_list, count, record + 8 * job[plan.ARGUMENTS])
+            call(
+                sheet[bricks.KERNEL],
+                stage,
+                block_list,
+                count,
+                address + 8 * sheet[bricks.ARGUMENTS],
+                0,
+            )
             for row in range(rows):
-                to = job[plan.ADDRESS] + down[rows + row]
+                to = sheet[bricks.ADDRESS] + down[rows + row]
                 for column in range(columns):
                     source = stage + picks[row * columns + column] * itemsize
                     copy(to + across[columns + column], source, itemsize)
+
+    return walk
+
+
+@helper
+def _copy_run(to: int, to_stride: int, source: int, stride: int, count: int, size: int) -> None:
+    if to_stride == stride == size:
+        copy(to, source, count * size)
+        return
+    for i in range(count):
+        # A constant size makes each copy one load and one store.
+        if size == 4:
+            copy(to + i * to_stride, source + i * stride, 4)
+        elif size == 8:
+            copy(to + i * to_stride, source + i * stride, 8)
+        else:
+            copy(to + i * to_stride, source + i * stride, size)
+
+
+def _reading(_: int) -> Task:
+    def walk(address: int, worker: int, start: int, stop: int) -> None:
+        sheet = int64s_at(address)
+        capacity = sheet[bricks.BRICK_ROWS] * sheet[bricks.BRICK_COLUMNS] + MAX_LANES
+        row_table = sheet[bricks.SCRATCH] + worker * sheet[bricks.SCRATCH_SIZE]
+        column_table = row_table + 16 * sheet[bricks.BRICK_ROWS]
+        block_list = column_table + 16 * sheet[bricks.BRICK_COLUMNS]
+        blocks, places = int64s_at(block_list), int64s_at(block_list + 8 * capacity)
+        stage, pitch = block_list + 16 * capacity, bricks.WIDEST_BLOCK * capacity
+        down, across = int64s_at(row_table), int64s_at(column_table)
+        along, end = sheet[bricks.COLUMN_AXES], sheet[bricks.END_OF_AXES]
+        for brick in range(start, stop):
+            # A run is a whole row, if that is consecutive in the stream, or else one element.
+            rows, first, columns = _open_brick(sheet, brick, row_table, 0)
+            runs, length = (1, columns) if sheet[along + bricks.STEP] == 1 else (columns, 1)
+            _locate(sheet, along, end, first, runs, column_table)
+            count = 0
+            for run in range(rows * runs):
+                position = sheet[bricks.POSITION] + down[run // runs] + across[run % runs]
+                places[run] = 4 * count + position % 4
+                for block in range(position >> 2, (position + length + 3) >> 2):
+                    blocks[count] = block
+                    count += 1
+            # The arrays are copied in, and last the output is computed and copied out.
+            for k in range(sheet[bricks.OPERANDS] - 1, -1, -1):
+                if k == 0:
+                    arguments = address + 8 * sheet[bricks.ARGUMENTS]
+                    call(sheet[bricks.KERNEL], stage, block_list, count, arguments, pitch)
+                shift = k * (end - bricks.HEADER_SIZE)
+                _open_brick(sheet, brick, row_table, shift)
+                size, stride = sheet[shift + bricks.ITEMSIZE], sheet[shift + along + bricks.STRIDE]
+                for run in range(rows * runs):
+                    offset = down[rows + run // runs] + (first + run % runs) * stride
+                    own = sheet[shift + bricks.ADDRESS] + offset
+                    staged = stage + k * pitch + places[run] * size
+                    if k:
+                        _copy_run(staged, size, own, stride, length, size)
+                    else:
+                        _copy_run(own, stride, staged, size, length, size)
 
     return walk
 
@@ -137,7 +223,9 @@ def _compiled(build: Callable[[int], Task], variant: int) -> Native:
     return native(build(variant), f"walk{build.__name__}_{variant}")
 
 
-def walker(route: plan.Route, itemsize: int) -> Native:
-    if route in (plan.Route.DIRECT, plan.Route.CROSSWISE):
-        return _compiled(_in_place, route is plan.Route.CROSSWISE)
-    return _compiled(_staged if route is plan.Route.STAGED else _listed, itemsize)
+def walker(route: bricks.Route, itemsize: int) -> Native:
+    if route in (bricks.Route.DIRECT, bricks.Route.CROSSWISE):
+        return _compiled(_in_place, route is bricks.Route.CROSSWISE)
+    if route is bricks.Route.READING:
+        return _compiled(_reading, 0)
+    return _compiled(_staged if route is bricks.Route.STAGED else _listed, itemsize)

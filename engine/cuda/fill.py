@@ -1,62 +1,70 @@
-"""Writes a part of a tensor into device memory."""
+"""Queues jobs on an NVIDIA GPU."""
 
-from contextlib import nullcontext
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 
 import numpy as np
 
+from fillox.engine.core.buffer import CudaBuffer, array_buffer
+from fillox.engine.core.dtypes import Array
+from fillox.engine.core.formats import BITS
+from fillox.engine.core.part import everything
+from fillox.engine.core.placement import place
+from fillox.engine.core.stream import as_key
+from fillox.engine.cuda import runtime
 from fillox.engine.cuda.geometry import launches
 from fillox.engine.cuda.kernel import Kernel
 from fillox.engine.cuda.runtime import Queue
-from fillox.engine.cuda.sources import Copied, Drawn, Source
-from fillox.engine.distributions.base import Elementwise, Writer, program
-from fillox.engine.dtypes import DType
-from fillox.engine.layout import Layout, arrange
-from fillox.engine.part import Part, everything
-from fillox.engine.stream import Stream
-from fillox.engine.tensor import Tensor
-
-PIECE_BYTES = 32 << 20
+from fillox.engine.generators import spec_of
+from fillox.engine.ir.lanes import Lanes
+from fillox.engine.ir.program import Job
+from fillox.engine.ir.spec import Block, Formula, Input
 
 
-class Output(NamedTuple):
-    """Device memory that has been checked, and is not empty. Strides are in bytes."""
+def queue_for(
+    address: int, current_stream: Callable[[], int]
+) -> Callable[[], AbstractContextManager[Queue]]:
+    """`current_stream` is called with the address's device selected, as CuPy's must be."""
+    device = runtime.device_holding(address)
 
-    queue: Queue
-    address: int
-    strides: tuple[int, ...]
+    @contextmanager
+    def queue() -> Iterator[Queue]:
+        with runtime.selected(device):
+            yield Queue(device, current_stream())
 
-
-def write(out: Output, tensor: Tensor, part: Part, stream: Stream, threads: int | None) -> None:
-    """The thread must be in default float mode, with the output's device selected."""
-    if not isinstance(tensor.distribution, Elementwise):
-        _copy_pieces(out, tensor.writer(stream, threads), part, tensor.dtype)
-        return
-    chosen = program(tensor.distribution, tensor.dtype)
-    high, low = divmod(stream.seed, 1 << 64)
-    layout = arrange(part, out.strides, tensor.dtype.itemsize)
-    _run(out, Drawn(chosen.formula, stream.rounds), layout, [low, high, *chosen.parameters])
+    return queue
 
 
-def _run(out: Output, source: Source, layout: Layout, arguments: list[int]) -> None:
-    tables = [axis.table for axis in layout.axes if axis.table is not None]
-    with out.queue.uploaded(np.concatenate(tables)) if tables else nullcontext(0) as address:
-        for strided, groups, leading in launches(layout, out.address, source.itemsize, address):
-            out.queue.launch(Kernel(source, strided), groups, leading + arguments)
+def run(job: Job) -> None:
+    assert isinstance(job.out, CudaBuffer)
+    with job.out.queue() as queue:
+        _launch(queue, job)
 
 
-def _copy_pieces(out: Output, writer: Writer, part: Part, dtype: DType) -> None:
-    """For rules that need whole rows or matrices, which the CPU computes."""
-    itemsize, margin = dtype.itemsize, Copied.MARGIN
-    for where, piece in part.pieces(PIECE_BYTES // itemsize):
-        padded = np.zeros(piece.size * itemsize + 2 * margin, np.uint8)
-        values = padded[margin:-margin].view(dtype).reshape(piece.shape)
-        writer(values, piece)
-        offset = sum(cut.start * stride for cut, stride in zip(where, out.strides, strict=True))
-        corner = out._replace(address=out.address + offset)
-        layout = arrange(everything(piece.shape), out.strides, itemsize)
-        if [axis.stride for axis in layout.axes] == [itemsize]:
-            out.queue.write(corner.address, values)
-        else:
-            with out.queue.uploaded(padded) as address:
-                _run(corner, Copied(itemsize), layout, [address + margin])
+def _launch(queue: Queue, job: Job) -> None:
+    placement = place(job.part, job.out, job.reads)
+    arguments = np.frombuffer(job.arguments, np.uint64).tolist()
+    tables = [axis.table for axis in placement.axes if axis.table is not None]
+    with queue.uploaded(np.concatenate(tables)) if tables else nullcontext(0) as address:
+        for strided, groups, leading in launches(placement, job.out.dtype.itemsize, address):
+            queue.launch(Kernel(job.spec, strided), groups, leading + arguments)
+
+
+def copied(block: Block, source: list[Lanes]) -> list[Lanes]:
+    return source
+
+
+def copy_in(out: CudaBuffer, where: tuple[slice, ...], values: Array) -> None:
+    """Store a contiguous array of the host's at those slices."""
+    offset = sum(cut.start * stride for cut, stride in zip(where, out.strides, strict=True))
+    piece = replace(out, address=out.address + offset, shape=values.shape, gaps=out.strides)
+    part, bits, (rounds, seed) = everything(values.shape), BITS[values.itemsize], as_key(0)
+    with out.queue() as queue:
+        if [axis.stride for axis in place(part, piece).axes] == [values.itemsize]:
+            queue.write(piece.address, values)
+            return
+        spec = spec_of(Formula(copied, (Input(bits, is_array=True),), bits), rounds)
+        with queue.uploaded(values) as address:
+            source = replace(array_buffer(values), address=address)
+            _launch(queue, Job(spec, seed, piece, part, (source,)))

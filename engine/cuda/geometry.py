@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Generic, NamedTuple, TypeVar
 
-from fillox.engine.layout import Axis, Layout
+from fillox.engine.core.placement import Axis, Placement
 
 STORE_BYTES = 16
 MAX_DIGITS = 6
@@ -29,8 +29,15 @@ class Span(NamedTuple, Generic[T]):
     run_length: T
 
 
+class Read(NamedTuple, Generic[T]):
+    """One follows for each array that is read."""
+
+    address: T
+    run_stride: T
+
+
 class Scatter(NamedTuple, Generic[T]):
-    """What a strided kernel takes next. MAX_DIGITS of `Digit` follow."""
+    """What a strided kernel takes next. Then come MAX_DIGITS of `Digit`, and of reads' strides."""
 
     run_stride: T
     digits: T
@@ -53,11 +60,12 @@ class Launch(NamedTuple):
     strided: bool
     groups: int
     arguments: list[int]
-    """Those of the kernel's source follow these."""
+    """Those of the kernel's spec follow these."""
 
 
-def count_arguments(strided: bool) -> int:
-    return len(Span._fields) + strided * (len(Scatter._fields) + MAX_DIGITS * len(Digit._fields))
+def count_arguments(strided: bool, reads: int) -> int:
+    scatter = len(Scatter._fields) + MAX_DIGITS * (len(Digit._fields) + reads)
+    return len(Span._fields) + reads * len(Read._fields) + strided * scatter
 
 
 def group_size(itemsize: int) -> int:
@@ -65,34 +73,38 @@ def group_size(itemsize: int) -> int:
     return max(4, STORE_BYTES // itemsize)
 
 
-def launches(layout: Layout, address: int, itemsize: int, tables: int = 0) -> Iterator[Launch]:
-    """One launch, unless the layout has more axes than a kernel has digits.
+def launches(placement: Placement, itemsize: int, tables: int = 0) -> Iterator[Launch]:
+    """One launch, unless the placement has more axes than a kernel has digits.
 
     `tables` is the device address of the axes' tables, end to end.
     """
     axes = []
-    for axis in layout.axes:
+    for axis in placement.axes:
         axes.append(axis if axis.table is None else axis._replace(step=tables))
         tables += 0 if axis.table is None else axis.table.nbytes
-    run = axes.pop() if layout.axes[-1].step == 1 else Axis(1, itemsize, 1)
+    unread = (0,) * len(placement.reads)
+    run = axes.pop() if placement.axes[-1].step == 1 else Axis(1, itemsize, 1, None, unread)
     axes.sort(key=lambda axis: -axis.length)
     inner, outer = axes[: MAX_DIGITS - 1], axes[MAX_DIGITS - 1 :]
     for index in product(*(range(axis.length) for axis in outer)):
-        start, position = address + layout.offset, layout.position
+        position, address, reads, _ = placement
         for i, axis in zip(index, outer, strict=True):
-            start += i * axis.stride
+            address += i * axis.stride
+            reads = tuple(x + i * stride for x, stride in zip(reads, axis.reads, strict=True))
             position += i * axis.step if axis.table is None else int(axis.table[i])
-        yield _launch(start, position, run, inner, itemsize)
+        yield _launch(Placement(position, address, reads, inner), run, itemsize)
 
 
-def _launch(address: int, position: int, run: Axis, axes: list[Axis], itemsize: int) -> Launch:
-    size = group_size(itemsize)
+def _launch(placement: Placement, run: Axis, itemsize: int) -> Launch:
+    (position, address, reads, axes), size = placement, group_size(itemsize)
     # The most by which a run's first group starts before it. The kernel finds the exact number.
     in_step = all(a.table is None and a.step % 4 == a.stride % STORE_BYTES == 0 for a in axes)
     lead = position % 4 + address // itemsize % size // 4 * 4 if in_step else size - 1
-    along = Axis(-(-(lead + run.length) // size), 0, 0)
+    along = Axis(-(-(lead + run.length) // size), 0, 0, None, (0,) * len(reads))
     groups = math.prod(axis.length for axis in (along, *axes))
     arguments = list(Span(address, position, groups, run.length))
+    for read in map(Read, reads, run.reads):
+        arguments += (x % (1 << 64) for x in read)
     if not axes and run.stride == itemsize:
         return Launch(False, groups, arguments)
 
@@ -106,5 +118,6 @@ def _launch(address: int, position: int, run: Axis, axes: list[Axis], itemsize: 
     )
     for axis in order:
         arguments += Digit(axis.length, ((1 << 64) - 1) // axis.length, axis.stride, axis.step)
-    unused = [0] * (count_arguments(True) - len(arguments))
+        arguments += axis.reads
+    unused = [0] * (count_arguments(True, len(reads)) - len(arguments))
     return Launch(True, groups, [x % (1 << 64) for x in arguments] + unused)

@@ -11,31 +11,36 @@ from fillox.engine.cuda.geometry import (
     MAX_DIGITS,
     STORE_BYTES,
     Digit,
+    Read,
     Scatter,
     Span,
     count_arguments,
     group_size,
 )
-from fillox.engine.cuda.sources import Source
 from fillox.engine.cuda.target import PtxTarget
-from fillox.engine.lanes import U64, Lanes, join, select
+from fillox.engine.ir.control import arriving, or_arriving
+from fillox.engine.ir.lanes import U64, Lanes, join, select
+from fillox.engine.ir.spec import KernelSpec
 
 
 class Kernel(NamedTuple):
-    source: Source
+    spec: KernelSpec
     strided: bool
     """False for a single contiguous run, which needs fewer arguments and instructions."""
 
     @property
     def name(self) -> str:
-        return self.source.name + "_strided" * self.strided
+        return self.spec.name() + "_strided" * self.strided
 
     @property
     def arguments(self) -> int:
-        return count_arguments(self.strided) + self.source.arguments
+        formula = self.spec.formula
+        return count_arguments(self.strided, len(formula.arrays)) + formula.arguments
 
 
-class _Group(NamedTuple):
+class _Start(NamedTuple):
+    """That of a group."""
+
     block: Lanes
     address: Lanes
     column: Lanes
@@ -44,23 +49,40 @@ class _Group(NamedTuple):
 
 def emit(target: PtxTarget, kernel: Kernel, arguments: Sequence[Lanes]) -> None:
     """The kernel's body, given its uint64 arguments."""
-    source, given = kernel.source, iter(arguments)
-    span, itemsize = Span(*islice(given, len(Span._fields))), source.itemsize
+    (generator, formula), given = kernel.spec, iter(arguments)
+    span, itemsize = Span(*islice(given, len(Span._fields))), formula.stored.itemsize
+    reads = [Read(*islice(given, len(Read._fields))) for _ in formula.arrays]
+    seed_low, seed_high, *scalars = arguments[-formula.arguments :]
     size, threads = group_size(itemsize), target.special("ntid")
     first = target.special("ctaid") * threads + target.special("tid")
     step = target.special("nctaid") * threads
 
-    def write(group: _Group, stride: Lanes) -> None:
-        own = arguments[count_arguments(kernel.strided) :]
-        words = [w for i in range(size // 4) for w in source.words(target, group.block + i, own)]
+    def block_words(group: _Start, i: int, runs: Sequence[Lanes]) -> list[Lanes]:
+        """The group's block i as memory holds it, in uint32."""
+        # Elements that hang over the run's ends read its first one.
+        columns = [group.column + (4 * i + j) for j in range(4)]
+        inside = [select(column < span.run_length, column, 0) for column in columns]
+        arrays = [
+            [target.load(run + column * read.run_stride, ir.IntType(x.bits)) for column in inside]
+            for run, read, x in zip(runs, reads, formula.arrays, strict=True)
+        ]
+        block = generator.block((group.block + i).halves(), (seed_high, seed_low))
+        packed = target.pack(formula, formula.values(block, scalars, arrays))
+        return [half for x in packed for half in x.halves()[::-1]] if itemsize == 8 else packed
+
+    def write(group: _Start, stride: Lanes, runs: Sequence[Lanes]) -> None:
+        words = [word for i in range(size // 4) for word in block_words(group, i, runs)]
         _store(target, group, words, span.run_length, stride, itemsize)
 
     with target.builder.if_then((first < span.groups).value):
+        runs = [read.address for read in reads]
         if kernel.strided:
             scatter = Scatter(*islice(given, len(Scatter._fields)))
-            with _loop(target, [first], [step], span.groups) as (number,):
-                run = _find_run(target, span, scatter, given, number)
-                write(_in_run(run, scatter.run_stride, itemsize), scatter.run_stride)
+            with _stepping(target, [first], [step], span.groups) as (number,):
+                run = _find_run(
+                    target, [span.address, span.position, number, *runs], scatter, given
+                )
+                write(_in_run(run[:3], scatter.run_stride, itemsize), scatter.run_stride, run[3:])
         else:
             # Stepping all three fields takes fewer instructions than working them out afresh.
             stride = step.like(itemsize)
@@ -68,13 +90,13 @@ def emit(target: PtxTarget, kernel: Kernel, arguments: Sequence[Lanes]) -> None:
                 _in_run([span.address, span.position, place], stride, itemsize)
                 for place in (first, span.groups)
             )
-            steps = _Group(step * (size // 4), step * (size * itemsize), step * size)
-            with _loop(target, start, steps, end.block) as fields:
-                write(_Group(*fields), stride)
+            steps = _Start(step * (size // 4), step * (size * itemsize), step * size)
+            with _stepping(target, start, steps, end.block) as fields:
+                write(_Start(*fields), stride, runs)
 
 
 @contextmanager
-def _loop(
+def _stepping(
     target: PtxTarget, starts: Sequence[Lanes], steps: Sequence[Lanes], end: Lanes
 ) -> Iterator[list[Lanes]]:
     """Run the body, step each variable, and repeat while the first is below `end`."""
@@ -82,65 +104,60 @@ def _loop(
     body, done = builder.append_basic_block(), builder.append_basic_block()
     builder.branch(body)
     builder.position_at_end(body)
-    variables = _merge(target, [(before, starts)])
+    variables = arriving(starts, before)
     yield variables
     stepped = [x + step for x, step in zip(variables, steps, strict=True)]
-    for x, following in zip(variables, stepped, strict=True):
-        x.value.add_incoming(following.value, builder.block)
+    or_arriving(variables, stepped, builder.block)
     builder.cbranch((stepped[0] < end).value, body, done)
     builder.position_at_end(done)
 
 
-def _merge(target: PtxTarget, paths: list[tuple[ir.Block, Sequence[Lanes]]]) -> list[Lanes]:
-    """At the start of a block, the uint64 values of whichever path led to it."""
-    phis = [target.builder.phi(U64) for _ in paths[0][1]]
-    for block, values in paths:
-        for phi, x in zip(phis, values, strict=True):
-            phi.add_incoming(x.value, block)
-    return [target.scalar(phi) for phi in phis]
-
-
-def _in_run(run: list[Lanes], stride: Lanes, itemsize: int) -> _Group:
+def _in_run(run: list[Lanes], stride: Lanes, itemsize: int) -> _Start:
     """The group at a place in a run, given as `_find_run` gives it."""
     address, position, place = run
     size = group_size(itemsize)
     # Groups start on a block of the stream and, if some block does, on 16 bytes of memory.
-    lead = (position & 3) | ((address / itemsize) & (size - 4))
+    lead = (position & 3) | ((address // itemsize) & (size - 4))
     block = (position >> 2) - (lead >> 2) + place * (size // 4)
-    return _Group(block, address - lead * stride + place * (stride * size), place * size - lead)
+    return _Start(block, address - lead * stride + place * (stride * size), place * size - lead)
 
 
 def _find_run(
-    target: PtxTarget, span: Span[Lanes], scatter: Scatter[Lanes], given: Iterator[Lanes], n: Lanes
+    target: PtxTarget, found: list[Lanes], scatter: Scatter[Lanes], given: Iterator[Lanes]
 ) -> list[Lanes]:
-    """The address and position of group n's run, and its place there. Takes the digits."""
-    builder, last = target.builder, target.builder.append_basic_block()
-    found = [span.address, span.position, n]
-    paths: list[tuple[ir.Block, Sequence[Lanes]]] = []
+    """From the first run and a group's number, that group's run and place there. Takes the digits.
 
-    def advanced(k: int, digit: Digit[Lanes], index: Lanes) -> list[Lanes]:
-        address, position, place = found
+    Each is a list: the address, the position, the number or place, then the reads' addresses.
+    """
+    builder, last, n = target.builder, target.builder.append_basic_block(), found[2]
+    paths: list[tuple[list[Lanes], ir.Block]] = []
+
+    def advanced(k: int, digit: Digit[Lanes], strides: list[Lanes], index: Lanes) -> list[Lanes]:
+        address, position, place, *reads = found
         return [
             address + index * digit.stride,
             position + _share(target, digit, index, (scatter.tabled & 1 << k) > 0),
-            select(scatter.run_digit.equals(k), index, place),
+            select(scatter.run_digit == k, index, place),
+            *(read + index * stride for read, stride in zip(reads, strides, strict=True)),
         ]
 
     for k in range(MAX_DIGITS):
-        digit = Digit(*islice(given, len(Digit._fields)))
+        digit, strides = Digit(*islice(given, len(Digit._fields))), [next(given) for _ in found[3:]]
         # What is left of the number is the last digit, with no division.
         final, further = builder.append_basic_block(), builder.append_basic_block()
         builder.cbranch((scatter.digits > k + 1).value, further, final)
         builder.position_at_end(final)
-        values = advanced(k, digit, n)
-        paths.append((builder.block, values))
+        paths.append((advanced(k, digit, strides, n), builder.block))
         builder.branch(last)
         builder.position_at_end(further)
         n, index = _divide(target, n, digit)
-        found = advanced(k, digit, index)
+        found = advanced(k, digit, strides, index)
     builder.unreachable()
     builder.position_at_end(last)
-    return _merge(target, paths)
+    merged = arriving(*paths[0])
+    for path in paths[1:]:
+        or_arriving(merged, *path)
+    return merged
 
 
 def _divide(target: PtxTarget, number: Lanes, digit: Digit[Lanes]) -> tuple[Lanes, Lanes]:
@@ -156,21 +173,21 @@ def _share(target: PtxTarget, digit: Digit[Lanes], index: Lanes, tabled: Lanes) 
     stepped, before = index * digit.step, target.builder.block
     with target.builder.if_then(tabled.value, likely=False):
         listed, inside = target.load(digit.step + index * 8, U64), target.builder.block
-    return _merge(target, [(before, [stepped]), (inside, [listed])])[0]
+    return or_arriving(arriving([stepped], before), [listed], inside)[0]
 
 
 def _store(
     target: PtxTarget,
-    group: _Group,
+    group: _Start,
     words: list[Lanes],
     length: Lanes,
     stride: Lanes,
     itemsize: int,
 ) -> None:
     builder, size = target.builder, group_size(itemsize)
-    dense = stride.equals(itemsize) & (length > size - 1)
+    dense = (stride == itemsize) & (length > size - 1)
     inside = group.column < select(dense, length - (size - 1), 0)
-    aligned = (group.address & (STORE_BYTES - 1)).equals(0)
+    aligned = (group.address & (STORE_BYTES - 1)) == 0
     with builder.if_else((inside & aligned).value, likely=True) as (at_once, one_by_one):
         with at_once:
             for i in range(0, len(words), 4):

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 
+from fillox.engine.core.dtypes import Array
 from fillox.engine.cuda.kernel import Kernel, emit
 from fillox.engine.cuda.target import Capability, PtxTarget
-from fillox.engine.dtypes import Array
-from fillox.engine.forks import imported, once
+from fillox.engine.process.forks import imported, once
 
 OLDEST: Capability = (7, 5)
 THREADS = 256

@@ -5,9 +5,9 @@ from functools import partial
 
 from llvmlite import ir
 
-from fillox.engine.lanes import F32, F64, U32, U64, Kind, Lanes, Target, width
-from fillox.engine.maths import packing
-from fillox.engine.program import Formula
+from fillox.engine.ir import packing
+from fillox.engine.ir.lanes import F32, F64, U32, U64, Kind, Lanes, Target, width
+from fillox.engine.ir.spec import Formula
 
 Capability = tuple[int, int]
 
@@ -57,10 +57,11 @@ class PtxTarget(Target):
         return self.scalar(self.instruction("mul.hi.u64", U64, x.value, y.value))
 
     def pack(self, formula: Formula, values: list[Lanes]) -> list[Lanes]:
-        """As `packing.pack`, but with one instruction for two 16-bit floats where there is one."""
-        pair = {"float16": "f16x2", "bfloat16": "bf16x2"}.get(formula.floats)
+        """Encode and pack, with one instruction for two 16-bit floats where there is one."""
+        pair = {"float16": "f16x2", "bfloat16": "bf16x2"}.get(formula.stored.name)
         if not pair or self.capability < (8, 0):
-            return packing.pack(formula, values)
+            bits = packing.encode(formula.stored, values, finite=not formula.adds)
+            return packing.pack(formula.stored, bits)
         return [
             self.scalar(self.instruction(f"cvt.rn.{pair}.f32", U32, high.value, low.value))
             for low, high in zip(values[::2], values[1::2], strict=True)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fillox.engine.dtypes import Array
+from fillox.engine.core.dtypes import Array
 
 
 def _series(square: Array, odd: int) -> Array:

@@ -1,7 +1,7 @@
 """exp, for arguments whose result does not overflow."""
 
-from fillox.engine.dtypes import FLOAT32, FLOAT64
-from fillox.engine.lanes import F32, Lanes, fma, polynomial, select
+from fillox.engine.core.formats import FLOAT32, FLOAT64
+from fillox.engine.ir.lanes import F32, Lanes, fma, polynomial, select
 from fillox.engine.maths.coefficients import EXP
 from fillox.engine.maths.precise import LN2
 
@@ -13,7 +13,7 @@ def exp(x: Lanes) -> Lanes:
     """
     working, vanishing = (FLOAT32, -104.0) if x.kind == F32 else (FLOAT64, -746.0)
     fraction_bits, ln2 = working.precision - 1, working.round(LN2)
-    x = select(x < vanishing, x.like(vanishing), x)
+    x = select(x < vanishing, vanishing, x)
     # Adding this rounds to a whole number, and leaves that number in the low bits.
     rounder = x.like(float(3 << (fraction_bits - 1)))
     shifted = fma(x, float(working.round(1 / LN2)), rounder)

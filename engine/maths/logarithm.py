@@ -1,6 +1,6 @@
 """-log2 of a number in (0, 1], with full relative accuracy next to 1."""
 
-from fillox.engine.lanes import F32, Lanes, fma, polynomial, select, width
+from fillox.engine.ir.lanes import F32, Lanes, fma, polynomial, select, width
 from fillox.engine.maths.coefficients import LOG
 
 ROOT_TWO_FRACTION = 0x3504F3
@@ -16,15 +16,15 @@ def nearest_power_of_two(x: Lanes) -> tuple[Lanes, Lanes]:
     """2^-k and k, with x * 2^k within sqrt(2) of 1. For x a normal float in (0, 1]."""
     if x.kind == F32:
         exponent = (x.bits() + (0x7FFFFF - ROOT_TWO_FRACTION)) >> 23
-        return (exponent << 23).bits_as_float(), (exponent.like(127) - exponent).signed_to_float()
+        return (exponent << 23).bits_as_float(), (127 - exponent).signed_to_float()
     exponent = (x.bits() + ((0x7FFFFF - ROOT_TWO_FRACTION) << 29)) >> 52
     # AVX2 cannot convert 64-bit integers, so the exponent is planted in the fraction of 2^52.
     planted = (exponent | 0x433 << 52).bits_as_float()
-    return (exponent << 52).bits_as_float(), x.like(float((1 << 52) + 1023)) - planted
+    return (exponent << 52).bits_as_float(), float((1 << 52) + 1023) - planted
 
 
 def minus_log2(x: Lanes, deficit: Lanes) -> Lanes:
     """-log2(x) for x in (0, 1], given deficit = 1 - x, worked out separately."""
     power, halvings = nearest_power_of_two(x)
-    difference = select(halvings.equals(0.0), x.like(0.0) - deficit, x - power)
+    difference = select(halvings == 0.0, 0.0 - deficit, x - power)
     return minus_log2_reduced(difference / (x + power), halvings)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from fillox.engine.lanes import Lanes, Operand, fma, polynomial, sqrt, width
+from fillox.engine.ir.lanes import Lanes, Operand, fma, polynomial, sqrt, width
 from fillox.engine.maths import precise
 from fillox.engine.maths.coefficients import (
     BULK_DENOMINATOR,

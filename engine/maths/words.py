@@ -8,13 +8,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Self
 
-from fillox.engine.lanes import F32, Kind, Lanes, Operand, join
+from fillox.engine.ir.lanes import F32, Kind, Lanes, Operand, join
+from fillox.engine.ir.spec import Block
 from fillox.engine.maths.logarithm import (
     ROOT_TWO_FRACTION,
     minus_log2_reduced,
     nearest_power_of_two,
 )
-from fillox.engine.maths.philox import Planes
 
 
 def _power_of_two(exponent: int) -> float:
@@ -73,7 +73,7 @@ class Word32(Word):
 
     def log_argument(self) -> tuple[Lanes, Lanes]:
         estimate = (self.w >> 1).signed_to_float() + 0.5
-        halvings = (self.w.like(158 << 23 | ROOT_TWO_FRACTION) - estimate.bits()) >> 23
+        halvings = ((158 << 23 | ROOT_TWO_FRACTION) - estimate.bits()) >> 23
         # The shift drops the leading one, which leaves (v * 2^halvings - 1) * 2^32 as a signed
         # integer, so nothing is lost near v = 1.
         excess = self.w.target.shift_out(self.w | 1, halvings).signed_to_float()
@@ -128,8 +128,8 @@ class Word64(Word):
         return major + minor, join(advanced, advanced)
 
 
-def words(planes: Planes, kind: Kind) -> list[Word]:
+def words(block: Block, kind: Kind) -> list[Word]:
     """The four words of a block, as wide as floats of `kind` need."""
     if kind == F32:
-        return [Word32(w) for w in planes(0)]
-    return [Word64(high, low) for high, low in zip(planes(0), planes(1), strict=True)]
+        return [Word32(w) for w in block.plane(0)]
+    return [Word64(high, low) for high, low in zip(block.plane(0), block.plane(1), strict=True)]

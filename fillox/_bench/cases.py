@@ -8,7 +8,7 @@ import numpy as np
 
 import fillox as fx
 from fillox._bench.turns import Run
-from fillox.engine.dtypes import Array
+from fillox.engine.core.dtypes import Array
 
 State = TypeVar("State")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fillox._bench.cases import Case, on_threads
 from fillox._bench.turns import Run
-from fillox.engine.dtypes import Array
+from fillox.engine.core.dtypes import Array
 
 _GENERATORS = {"ARS5": 15 << 20, "SFMT": 13 << 20, "Philox": 16 << 20}
 _ROUTINES = {

@@ -11,7 +11,7 @@ import fillox as fx
 from fillox._bench import mkl
 from fillox._bench.cases import INTEGERS, PROBABILITY, SIGMAS, Case, on_threads
 from fillox._bench.turns import Run
-from fillox.engine.dtypes import Array
+from fillox.engine.core.dtypes import Array
 
 _IN_CACHE = 1 << 16
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fillox.engine.part import Part, Selection, everything
+from fillox.engine.core.part import Part, Selection, everything
 
 _SHARDS = "Shard", "_StridedShard"
 

@@ -3,24 +3,64 @@
 Neither has a public way to ask. The tests with real ranks hold torch to these private names.
 """
 
+import gc
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import nn
+from torch.utils.weak import WeakIdKeyDictionary
+
+_FSDP2 = "torch.distributed.fsdp._fully_shard._fsdp_state"
+_unflattened_shapes: Any = WeakIdKeyDictionary()
 
 
-def require_not_emptied(tensor: torch.Tensor) -> None:
+def may_stand_in(tensor: torch.Tensor) -> bool:
+    """False if `require_whole` has nothing to look at."""
+    return hasattr(tensor, "ds_shape") or hasattr(tensor, "_fsdp_flattened")
+
+
+def require_whole(tensor: torch.Tensor) -> None:
     if (whole := getattr(tensor, "ds_shape", None)) is not None and tuple(whole) != tensor.shape:
         raise ValueError(
             f"out is a parameter of shape {tuple(whole)} that DeepSpeed's ZeRO-3 has emptied. "
             "Fill it inside deepspeed.zero.GatheredParameters(parameters, modifier_rank=0)."
         )
+    if is_flattened(tensor):
+        raise ValueError(
+            "out is this rank's piece of what FullyShardedDataParallel has flattened. Fill the "
+            "model inside its summon_full_params, or before it is wrapped."
+        )
 
 
-def require_not_gathered(tensor: torch.Tensor) -> None:
-    if _groups_that_gathered([tensor]):
+def is_flattened(tensor: torch.Tensor) -> bool:
+    """FSDP1 gives each rank 1-D pieces, which would pass for whole parameters."""
+    if not hasattr(tensor, "_fsdp_flattened") or tensor.ndim != 1:
+        return False
+    kind = getattr(sys.modules.get("torch.distributed.fsdp._flat_param"), "FlatParameter", ())
+    if isinstance(tensor, kind):
+        return True
+    if tensor not in _unflattened_shapes:
+        # Nothing leads from a parameter to its shape, or to the flat one that knows it.
+        _unflattened_shapes[tensor] = None
+        for flat in (
+            x for x in gc.get_objects() if type(x) is nn.Parameter and isinstance(x, kind)
+        ):
+            _unflattened_shapes.update(zip(flat._params or (), flat._shapes, strict=False))  # type: ignore[attr-defined]
+    return _unflattened_shapes[tensor] not in (None, tensor.shape)
+
+
+def gathered_storages() -> dict[int | None, Any]:
+    """For each copy that FSDP2 has gathered, and will discard, the group of its parameter."""
+    if not hasattr(sys.modules.get(_FSDP2), "FSDPState"):
+        return {}
+    groups = (group for group in _parameter_groups() if not group.is_sharded)
+    return {at: group for group in groups for at in map(_storage, _copies(group)) if at}
+
+
+def require_not_gathered(tensor: torch.Tensor, gathered: dict[int | None, Any]) -> None:
+    if gathered and _storage(tensor) in gathered:
         raise ValueError(
             "out is FSDP's gathered copy of a parameter, which it will discard. Call reshard() on "
             "the sharded module, then take the parameter from it again."
@@ -29,39 +69,18 @@ def require_not_gathered(tensor: torch.Tensor) -> None:
 
 def reshard(model: nn.Module) -> None:
     """Have FSDP2 put its shards back, where a forward pass has left its gathered copies."""
-    for group in _groups_that_gathered(model.parameters()):
-        group.reshard()
-
-
-def require_not_flattened(model: nn.Module, tensors: Iterable[torch.Tensor]) -> None:
-    """FSDP1 gives each rank 1-D pieces, which would pass for whole parameters."""
-    if not any(hasattr(x, "_fsdp_flattened") for x in tensors):
-        return
-    kind = getattr(sys.modules.get("torch.distributed.fsdp"), "FullyShardedDataParallel", ())
-    wrappers: list[Any] = [x for x in model.modules() if isinstance(x, kind)]
-    summoned = [wrapper.training_state.name == "SUMMON_FULL_PARAMS" for wrapper in wrappers]
-    # A submodule has only its shapes to tell by.
-    if not (all(summoned) if wrappers else any(x.ndim > 1 for x in model.parameters())):
-        raise ValueError(
-            "FullyShardedDataParallel has flattened the model's parameters. Fill the model inside "
-            "its summon_full_params, or before it is wrapped."
-        )
-
-
-def _groups_that_gathered(tensors: Iterable[torch.Tensor]) -> list[Any]:
-    gathered = [group for group in _parameter_groups() if not group.is_sharded]
-    storages = set(map(_storage, tensors)) - {None} if gathered else set()
-    return [group for group in gathered if not storages.isdisjoint(map(_storage, _copies(group)))]
+    if gathered := gathered_storages():
+        for group in {gathered.get(_storage(x)) for x in model.parameters()} - {None}:
+            group.reshard()  # type: ignore[union-attr]
 
 
 def _parameter_groups() -> Iterator[Any]:
     """All of FSDP2's in this process, since a tensor does not know its module."""
-    if fsdp := sys.modules.get("torch.distributed.fsdp._fully_shard._fsdp_state"):
-        states = sys.modules["torch.distributed._composable_state"]._module_state_mapping
-        for state in {reference() for reference in list(states.values())}:
-            if isinstance(state, fsdp.FSDPState):
-                groups = vars(state).get("_fsdp_param_groups") or [state._fsdp_param_group]
-                yield from filter(None, groups)
+    states = sys.modules["torch.distributed._composable_state"]._module_state_mapping
+    for state in {reference() for reference in list(states.values())} if states else ():
+        if isinstance(state, sys.modules[_FSDP2].FSDPState):
+            groups = vars(state).get("_fsdp_param_groups") or [state._fsdp_param_group]
+            yield from filter(None, groups)
 
 
 def _copies(group: Any) -> list[torch.Tensor]:

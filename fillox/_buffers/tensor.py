@@ -3,38 +3,95 @@
 import ctypes
 import mmap
 import sys
-from types import SimpleNamespace
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import torch
 
-from fillox._buffers.host import fill_array
-from fillox._buffers.request import Request
+from fillox._buffers.device import on_gpu
 from fillox._buffers.shards import is_distributed, local_part
-from fillox._buffers.stand_ins import require_not_emptied, require_not_gathered
-from fillox.engine.dtypes import DTYPES, Array, DType
-from fillox.engine.forks import imported
-from fillox.engine.layout import require_no_overlap
-from fillox.engine.part import Part, Selection, part_held_by
+from fillox._buffers.stand_ins import (
+    gathered_storages,
+    may_stand_in,
+    require_not_gathered,
+    require_whole,
+)
+from fillox.engine.core.buffer import Buffer, OpaqueBuffer
+from fillox.engine.core.dtypes import DTYPES, Array, DType
+from fillox.engine.core.part import Part, part_held_by
+from fillox.engine.core.placement import require_no_overlap
 
 DTYPE_NAMES: dict[torch.dtype, str] = {getattr(torch, name): name for name in DTYPES}
 
-_STAGED_ELEMENTS = 1 << 22
 _WORTH_HUGE_PAGES = 4 << 20
+_PLAIN = torch.Tensor, torch.nn.Parameter
 
 
-def fill_tensor(out: Any, request: Request) -> None:
-    if hasattr(out, "_record_fill"):
-        out._record_fill(request)
-        return
-    local, held = writable_part(out)
-    require_not_gathered(local)
-    numpy_dtype(out.dtype)
-    if is_distributed(out):
-        request = _narrowed(request, out, held)
-    fill_local(local, request)
-    tell_autograd(out, local)
+class Tensors:
+    """The tensors among one call's `Outputs`."""
+
+    def __init__(self) -> None:
+        _require_no_tracer()
+        self._gathered = gathered_storages()
+        self._written: list[torch.Tensor] = []
+        self._afterwards: list[Callable[[], None]] = []
+
+    def describe(self, out: Any, shape: Any, index: Any) -> tuple[Buffer, Part]:
+        if not self._gathered and (buffer := _ordinary_buffer(out)):
+            self._written.append(out)
+            return buffer, part_held_by(buffer.shape, shape, index)
+        if hasattr(out, "_stand_in"):
+            out, record = out._stand_in()
+            self._afterwards.append(record)
+        local, held = writable_part(out)
+        require_not_gathered(local, self._gathered)
+        buffer, part = _any_buffer(local), part_held_by(tuple(out.shape), shape, index)
+        self._afterwards.append(partial(tell_autograd, out, local))
+        # A rank outside the mesh has an empty buffer. It still checks the rule, and draws a seed.
+        return buffer, part.narrowed(held) if held.whole == out.shape else part
+
+    def finish(self) -> None:
+        torch.autograd.graph.increment_version(self._written)
+        for step in self._afterwards:
+            step()
+
+
+def _ordinary_buffer(out: torch.Tensor) -> Buffer | None:
+    """That of a small contiguous CPU tensor with nothing to refuse. It only saves time."""
+    if type(out) not in _PLAIN or not out.is_cpu or may_stand_in(out):
+        return None
+    try:
+        # Only a dense tensor has a storage and a shape.
+        storage, shape, address, size = out.untyped_storage(), out.shape, out.data_ptr(), out.nbytes
+        start = storage.data_ptr()
+    except RuntimeError:
+        return None
+    is_there = start and address + size <= start + storage.nbytes()
+    is_plain = out.is_contiguous() and not out.is_neg() and not out.is_inference()
+    if is_there and is_plain and size < _WORTH_HUGE_PAGES:
+        return Buffer(address, tuple(shape), None, numpy_dtype(out.dtype), out)
+    return None
+
+
+def _any_buffer(local: torch.Tensor) -> Buffer:
+    dtype, shape = numpy_dtype(local.dtype), tuple(local.shape)
+    is_nvidias = local.is_cuda and torch.version.cuda
+    if local.is_neg() or not (local.is_cpu or is_nvidias):
+        return OpaqueBuffer(0, shape, None, dtype, local, partial(_copy_in, local))
+    gaps = None if local.is_contiguous() else tuple(x * dtype.itemsize for x in local.stride())
+    buffer = Buffer(local.data_ptr(), shape, gaps, dtype, local)
+    if is_nvidias:
+        # torch's array interface names no stream, and hides bfloat16.
+        return on_gpu(buffer, lambda: int(torch.cuda.current_stream(local.device).cuda_stream))
+    _advise_huge_pages(local)
+    return buffer
+
+
+def _copy_in(out: torch.Tensor, where: tuple[slice, ...], values: Array) -> None:
+    raw = torch.from_numpy(values.reshape(-1).view(np.uint8))
+    out[where].copy_(raw.view(out.dtype).view(values.shape))
 
 
 def tell_autograd(out: torch.Tensor, local: torch.Tensor) -> None:
@@ -42,10 +99,11 @@ def tell_autograd(out: torch.Tensor, local: torch.Tensor) -> None:
     torch.autograd.graph.increment_version([out, local] if is_distributed(out) else out)
 
 
-def numpy_dtype(dtype: torch.dtype, owner: str = "out") -> DType:
+@cache
+def numpy_dtype(dtype: torch.dtype) -> DType:
     if dtype not in DTYPE_NAMES:
         raise TypeError(
-            f"{owner}'s dtype must be one of {', '.join(DTYPES)}, got {dtype}. "
+            f"out's dtype must be one of {', '.join(DTYPES)}, got {dtype}. "
             "Fill a tensor of one of those, and convert it."
         )
     return DTYPES[DTYPE_NAMES[dtype]]
@@ -53,12 +111,11 @@ def numpy_dtype(dtype: torch.dtype, owner: str = "out") -> DType:
 
 def writable_part(out: torch.Tensor) -> tuple[torch.Tensor, Part]:
     """`local_part`, of a tensor that can be written."""
-    _require_no_tracer()
     if torch.nn.parameter.is_lazy(out):
         raise ValueError("out belongs to a lazy module and has no shape yet. Run the module once.")
     if out.layout != torch.strided or out.is_nested or out.is_quantized:
         raise TypeError("out is sparse, nested or quantized. Fill a dense tensor, and convert it.")
-    require_not_emptied(out)
+    require_whole(out)
     if out.is_inference() and not torch.is_inference_mode_enabled():
         raise ValueError("out is an inference tensor. Fill it under torch.inference_mode().")
     local, part = local_part(out)
@@ -101,83 +158,6 @@ def _require_memory(tensor: torch.Tensor) -> None:
         ) from None
     if not address or size < (tensor.storage_offset() + last + 1) * tensor.element_size():
         raise ValueError("out's storage has been freed. Fill it while it holds its memory.")
-
-
-def fill_local(out: torch.Tensor, request: Request) -> None:
-    """Fill a plain, detached tensor."""
-    if out.is_cpu and not out.is_neg():
-        _advise_huge_pages(out)
-        fill_array(as_array(out), request)
-    elif out.is_cuda and torch.version.cuda and not out.is_neg():
-        imported("fillox._buffers.device").fill_device(out, request)
-    else:
-        _fill_by_copying(out, request)
-
-
-def as_array(tensor: torch.Tensor) -> Array:
-    """A NumPy view of a detached CPU tensor."""
-    dtype = numpy_dtype(tensor.dtype)
-    if not tensor.numel():
-        return np.empty(tensor.shape, dtype)
-    # Tensor.numpy would stop FSDP from resizing the storage, and DLPack is read-only in NumPy 2.0.
-    interface = {
-        "version": 3,
-        "shape": tuple(tensor.shape),
-        "typestr": f"|V{dtype.itemsize}",
-        "strides": tuple(stride * dtype.itemsize for stride in tensor.stride()),
-        "data": (tensor.data_ptr(), False),
-    }
-    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=tensor)).view(dtype)
-
-
-def as_index(part: Part) -> tuple[Any, ...]:
-    """The `index=` that selects a part."""
-    return tuple(
-        _as_entry(selection) if kept else int(selection[0])
-        for selection, kept in zip(part.selections, part.kept, strict=True)
-    )
-
-
-def _as_entry(selection: Selection) -> slice | Array:
-    if not isinstance(selection, range):
-        return selection
-    if not selection:
-        return slice(0)
-    return slice(selection.start, None if selection.stop < 0 else selection.stop, selection.step)
-
-
-def _narrowed(request: Request, out: torch.Tensor, held: Part) -> Request:
-    """The request for one rank's part of a DTensor, which may itself be a part."""
-    outer = part_held_by(tuple(out.shape), request.shape, request.selection)
-    if held.whole != out.shape:
-        # This rank is outside the mesh. It still checks the rule, and advances a Generator.
-        _, _, stream = request.accept(outer.shape, numpy_dtype(out.dtype))
-        return request._replace(seed=stream, shape=None, selection=None)
-    inner = map(_as_entry, held.selections)
-    selections = tuple(
-        _select(selection, next(inner)) if kept else selection
-        for selection, kept in zip(outer.selections, outer.kept, strict=True)
-    )
-    index = as_index(Part(outer.whole, selections, outer.kept))
-    return request._replace(shape=outer.whole, selection=index)
-
-
-def _select(selection: Selection, entry: slice | Array) -> Selection:
-    if isinstance(entry, slice):
-        return selection[entry]
-    if isinstance(selection, range):
-        return np.asarray(selection.start + selection.step * entry)
-    return np.take(selection, entry)
-
-
-def _fill_by_copying(out: torch.Tensor, request: Request) -> None:
-    """For memory that no kernel of fillox can write, such as an mps tensor's."""
-    tensor, part, stream = request.accept(tuple(out.shape), numpy_dtype(out.dtype))
-    write = tensor.writer(stream, request.threads)
-    for where, piece in part.pieces(_STAGED_ELEMENTS):
-        staged = torch.empty(piece.shape, dtype=out.dtype, device="cpu")
-        write(as_array(staged), piece)
-        out[where].copy_(staged)
 
 
 def _advise_huge_pages(out: torch.Tensor) -> None:

@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 import fillox as fx
-from fillox.engine.dtypes import DTYPES, FLOATS, INTEGERS, DType
-from fillox.engine.part import Shape, select
-from fillox.engine.stream import ROUNDS
+from fillox.engine.core.dtypes import DTYPES, FLOATS, INTEGERS, DType
+from fillox.engine.core.part import Shape, part_at
+from fillox.engine.core.stream import ROUNDS
 
 Fill = Callable[..., object]
 """Anything that fills a NumPy array as `fillox.fill` does."""
@@ -54,7 +54,7 @@ class Case(NamedTuple):
         digest, seed = sha256(), fx.Stream(SEED, self.rounds)
         for shape, index in self.parts:
             # An element that is skipped must not hold the right value by chance.
-            out = np.full(select(shape, index).shape, -91, f"i{self.dtype.itemsize}", self.order)
+            out = np.full(part_at(shape, index).shape, -91, f"i{self.dtype.itemsize}", self.order)
             view = out.view(self.dtype)
             fill(view, self.rule, seed=seed, name=self.label, shape=shape, index=index)
             digest.update(out.astype(out.dtype.newbyteorder("<")).tobytes())

@@ -13,8 +13,8 @@ from numba import config
 import fillox
 from fillox._check.cases import Case, Fill
 from fillox._check.table import pinned
+from fillox.engine.core.dtypes import Array
 from fillox.engine.cuda import runtime
-from fillox.engine.dtypes import Array
 
 
 def fill_on_gpu(out: Array, rule: fillox.Rule, **arguments: Any) -> None:

@@ -8,9 +8,10 @@ import numpy as np
 from fillox._cli import options
 from fillox._cli.process import while_read
 from fillox._parse.values import parse_size
-from fillox.engine.distributions.bits import Bits
-from fillox.engine.part import MAX_ELEMENTS, everything
-from fillox.engine.stream import Stream
+from fillox.engine.core.part import MAX_ELEMENTS, everything
+from fillox.engine.core.stream import Stream, as_key
+from fillox.engine.dispatch import writer
+from fillox.engine.elementwise.bits import Bits
 from fillox.engine.tensor import resolve
 
 _WORDS_AT_A_TIME = 1 << 16
@@ -41,7 +42,7 @@ def bits(seed: int, name: str, rounds: int, bytes: int | None) -> None:
     if left > 4 * MAX_ELEMENTS:
         raise ValueError(f"--bytes must be at most 2**60, the length of a stream, got {left}.")
     tensor = resolve(Bits(), (-(-left // 4),))
-    write = tensor.writer(Stream(seed, rounds).child(name), threads=1)
+    write = writer(tensor.work, as_key(Stream(seed, rounds), name), threads=1)
     words = np.empty(_WORDS_AT_A_TIME, tensor.dtype)
     # That is how an endless stream ends.
     with while_read(sys.stdout):

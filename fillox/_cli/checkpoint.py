@@ -11,15 +11,15 @@ from rich.filesize import decimal
 from fillox._cli import options
 from fillox._cli.display import counted, progress_bar, rate
 from fillox._cli.errors import printable
+from fillox._cli.huggingface import read_config
 from fillox._cli.process import ignore_stops, say
 from fillox._files.checkpoint import checked_shards, write_checkpoint
 from fillox._files.entries import Drawn, Entry
-from fillox._files.huggingface import read_config
 from fillox._files.spec import read_spec
 from fillox._parse.values import parse_dtype, parse_seed, parse_size
-from fillox.engine.checks import brief
-from fillox.engine.dtypes import DType
-from fillox.engine.stream import Stream
+from fillox.engine.core.checks import brief
+from fillox.engine.core.dtypes import DType
+from fillox.engine.core.stream import Stream
 
 
 def _as_folder(context: click.Context, argument: click.Parameter, text: str | None) -> Path | None:

@@ -13,10 +13,10 @@ from fillox._files.entries import Drawn
 from fillox._files.single import write_tensor
 from fillox._parse.rules import parse_rule
 from fillox._parse.values import parse_dtype, parse_shape
-from fillox.engine.distributions.base import Rule
-from fillox.engine.dtypes import DType
-from fillox.engine.part import Shape
-from fillox.engine.stream import Stream
+from fillox.engine.core.dtypes import DType
+from fillox.engine.core.part import Shape
+from fillox.engine.core.stream import Stream
+from fillox.engine.rules import Rule
 from fillox.engine.tensor import resolve
 
 

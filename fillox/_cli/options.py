@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from fillox._parse.messages import within
 from fillox._parse.values import parse_seed
+from fillox.engine.core.checks import within
 
 
 def parsed(flag: str, parse: Callable[[str], object], **settings: Any) -> Callable[[Any], Any]:

@@ -17,8 +17,8 @@ from fillox._files.recipe import BLANK_DIGEST, Shard
 from fillox._files.safetensors import SafetensorsFile
 from fillox._files.staging import publish, require_replaceable, staging, turn
 from fillox._parse.values import parse_size
-from fillox.engine.checks import brief, integer
-from fillox.engine.stream import Stream
+from fillox.engine.core.checks import brief, integer
+from fillox.engine.core.stream import Stream
 
 SINGLE = "model.safetensors"
 INDEX = "model.safetensors.index.json"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fillox._parse.messages import unknown
-from fillox.engine.checks import brief
+from fillox.engine.core.checks import brief
 
 T = TypeVar("T")
 _KINDS = {dict: "a table", list: "a list", str: "text", int: "a whole number"}

@@ -4,15 +4,17 @@ import math
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from fillox.engine.distributions.base import Rule, Writer
-from fillox.engine.dtypes import DType
-from fillox.engine.part import Shape
-from fillox.engine.stream import Stream
+from fillox.engine.core.dtypes import DType
+from fillox.engine.core.part import Shape
+from fillox.engine.core.stream import Stream, as_key
+from fillox.engine.dispatch import writer
+from fillox.engine.rules import Rule
+from fillox.engine.structured.base import Writer
 from fillox.engine.tensor import Tensor, resolve
 
 
 @dataclass(frozen=True)
-class Slot:
+class Outline:
     """A tensor as a file's header knows it."""
 
     key: str
@@ -25,7 +27,7 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Drawn(Slot):
+class Drawn(Outline):
     """Equal to `sample(shape, rule, seed=seed, name=name, dtype=dtype)`."""
 
     rule: Rule
@@ -35,11 +37,11 @@ class Drawn(Slot):
         return resolve(self.rule, self.shape, self.dtype)
 
     def writer(self, root: Stream, threads: int | None) -> Writer:
-        return self.resolve().writer(root.child(self.name), threads)
+        return writer(self.resolve().work, as_key(root, self.name), threads)
 
 
 @dataclass(frozen=True)
-class Computed(Slot):
+class Computed(Outline):
     """Not one plain draw, so a recipe can hold only its digest.
 
     `write(out, part)` fills a contiguous NumPy array of `part.shape`. It is called in the caller's

@@ -8,12 +8,12 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from fillox._files.documents import require_keys, stored_table, typed
-from fillox._files.entries import Slot
-from fillox._parse.messages import unknown, within
-from fillox.engine.checks import brief
-from fillox.engine.dtypes import DType
-from fillox.engine.forks import imported
-from fillox.engine.part import as_shape
+from fillox._files.entries import Outline
+from fillox._parse.messages import unknown
+from fillox.engine.core.checks import brief, within
+from fillox.engine.core.dtypes import DType
+from fillox.engine.core.part import as_shape
+from fillox.engine.process.forks import imported
 
 MAX_HEADER_BYTES = 32 << 20
 MAX_TENSORS = 100_000
@@ -38,7 +38,7 @@ def _dtype(code: str) -> DType:
 
 
 class Header(NamedTuple):
-    slots: list[Slot]
+    outlines: list[Outline]
     """In the order of their data."""
     metadata: dict[str, str]
     size: int
@@ -49,20 +49,20 @@ def require_few_tensors(count: int) -> None:
         raise ValueError(f"there are more tensors than the limit of {MAX_TENSORS:,}.")
 
 
-def describe(slot: Slot) -> dict[str, Any]:
-    return {"dtype": _CODES[slot.dtype.name], "shape": list(slot.shape)}
+def describe(outline: Outline) -> dict[str, Any]:
+    return {"dtype": _CODES[outline.dtype.name], "shape": list(outline.shape)}
 
 
 def compact(document: object) -> str:
     return json.dumps(document, separators=(",", ":"))
 
 
-def encode_header(slots: Sequence[Slot], metadata: dict[str, str]) -> bytes:
+def encode_header(outlines: Sequence[Outline], metadata: dict[str, str]) -> bytes:
     table: dict[str, Any] = {METADATA: metadata}
     offset = 0
-    for slot in slots:
-        table[slot.key] = describe(slot) | {"data_offsets": [offset, offset + slot.nbytes]}
-        offset += slot.nbytes
+    for outline in outlines:
+        table[outline.key] = describe(outline) | {"data_offsets": [offset, offset + outline.nbytes]}
+        offset += outline.nbytes
     text = compact(table).encode()
     text += b" " * (-len(text) % 8)
     if len(text) > MAX_HEADER_BYTES:
@@ -89,18 +89,18 @@ def read_header(file: BinaryIO) -> Header:
     require_few_tensors(len(table))
     placed = sorted((_place(*item) for item in table.items()), key=lambda pair: pair[0])
     end, available = 0, file_size - 8 - length
-    for offsets, slot in placed:
-        if offsets != [end, end + slot.nbytes]:
-            raise ValueError(f"it is damaged: tensor {brief(slot.key)} has wrong offsets.")
-        end += slot.nbytes
+    for offsets, outline in placed:
+        if offsets != [end, end + outline.nbytes]:
+            raise ValueError(f"it is damaged: tensor {brief(outline.key)} has wrong offsets.")
+        end += outline.nbytes
         if end > available:
-            raise ValueError(f"it is cut short, in tensor {brief(slot.key)}.")
+            raise ValueError(f"it is cut short, in tensor {brief(outline.key)}.")
     if end < available:
         raise ValueError(f"it is damaged: {available - end:,} bytes follow the last tensor.")
-    return Header([slot for _, slot in placed], metadata, 8 + length)
+    return Header([outline for _, outline in placed], metadata, 8 + length)
 
 
-def _place(key: str, fields: Any) -> tuple[list[int], Slot]:
+def _place(key: str, fields: Any) -> tuple[list[int], Outline]:
     with within(f"its header is damaged at tensor {brief(key)}"):
         require_keys(typed("the entry", fields, dict), ("dtype", "shape", "data_offsets"))
         if typed("dtype", fields["dtype"], str) not in _NAMES:
@@ -109,4 +109,4 @@ def _place(key: str, fields: Any) -> tuple[list[int], Slot]:
         offsets = [
             typed("an offset", x, int) for x in typed("offsets", fields["data_offsets"], list)
         ]
-        return offsets, Slot(key, shape, _dtype(fields["dtype"]))
+        return offsets, Outline(key, shape, _dtype(fields["dtype"]))

@@ -8,10 +8,9 @@ from typing import TypeAlias
 import numpy as np
 
 from fillox._files.entries import Drawn, Entry
+from fillox.engine.core.part import everything
+from fillox.engine.core.stream import Stream
 from fillox.engine.cpu.pool import default_threads
-from fillox.engine.distributions.base import Elementwise
-from fillox.engine.part import everything
-from fillox.engine.stream import Stream
 
 Sink: TypeAlias = Callable[[memoryview], object]
 """Takes a tensor's next bytes, which are valid only during the call."""
@@ -70,6 +69,6 @@ def pour(
 
 def _spare_cores(entry: Entry, sinks: Sequence[Sink]) -> int | None:
     """Sinks are slower than an element-wise draw, whose idle threads would spin on their cores."""
-    if isinstance(entry, Drawn) and isinstance(entry.resolve().distribution, Elementwise):
+    if isinstance(entry, Drawn) and entry.resolve().program:
         return max(1, default_threads() - len(sinks))
     return None

@@ -5,14 +5,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from fillox._files.documents import json_table, require_keys, typed
-from fillox._files.entries import Drawn, Entry, Slot
+from fillox._files.entries import Drawn, Entry, Outline
 from fillox._files.header import MAX_TENSORS, Header, compact, describe
-from fillox._parse.messages import within
 from fillox._parse.rules import parse_rule
 from fillox._parse.values import parse_seed
-from fillox.engine.checks import brief
-from fillox.engine.dtypes import as_dtype
-from fillox.engine.stream import Stream
+from fillox.engine.core.checks import brief, within
+from fillox.engine.core.dtypes import as_dtype
+from fillox.engine.core.stream import Stream
 from fillox.engine.tensor import resolve
 
 KEY = "fillox.recipe"
@@ -33,7 +32,7 @@ class Shard(NamedTuple):
 class Digested(NamedTuple):
     """A stored tensor that cannot be regenerated."""
 
-    slot: Slot
+    outline: Outline
     sha256: str
 
 
@@ -80,11 +79,13 @@ def read_recipe(header: Header) -> Recipe:
         root = Stream(parse_seed(typed("seed", recipe["seed"], str)), recipe["rounds"])
         shard = _read_shard(recipe["shard"]) if "shard" in recipe else None
         steps = typed("tensors", recipe["tensors"], dict)
-    for key in sorted(steps.keys() ^ {slot.key for slot in header.slots}):
+    for key in sorted(steps.keys() ^ {outline.key for outline in header.outlines}):
         raise ValueError(
             f"tensor {brief(key)} is not in {'the file' if key in steps else 'its recipe'}."
         )
-    return Recipe(root, shard, [_read_step(slot, steps[slot.key]) for slot in header.slots])
+    return Recipe(
+        root, shard, [_read_step(outline, steps[outline.key]) for outline in header.outlines]
+    )
 
 
 def _read_shard(fields: Any) -> Shard:
@@ -95,19 +96,19 @@ def _read_shard(fields: Any) -> Shard:
     return Shard(_digest(fields["checkpoint"]), number, count)
 
 
-def _read_step(slot: Slot, step: Any) -> Drawn | Digested:
-    with within(f"tensor {brief(slot.key)}"):
+def _read_step(outline: Outline, step: Any) -> Drawn | Digested:
+    with within(f"tensor {brief(outline.key)}"):
         source = ("sha256",) if "sha256" in typed("its recipe", step, dict) else ("rule", "name")
         require_keys(step, ("dtype", "shape", *source))
-        for field, found in describe(slot).items():
+        for field, found in describe(outline).items():
             if found != step[field]:
                 raise ValueError(
                     f"its {field} is {found}, but its recipe says {brief(step[field])}."
                 )
         if "sha256" in step:
-            return Digested(slot, _digest(step["sha256"]))
-        name, dtype = typed("name", step["name"], str), as_dtype(slot.dtype)
-        drawn = Drawn(slot.key, slot.shape, dtype, parse_rule(step["rule"]), name)
+            return Digested(outline, _digest(step["sha256"]))
+        name, dtype = typed("name", step["name"], str), as_dtype(outline.dtype)
+        drawn = Drawn(outline.key, outline.shape, dtype, parse_rule(step["rule"]), name)
         drawn.resolve()
         return drawn
 

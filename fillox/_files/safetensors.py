@@ -9,9 +9,8 @@ from fillox._files.entries import Drawn, Entry
 from fillox._files.header import METADATA, encode_header
 from fillox._files.pour import Meter, Sink, pour
 from fillox._files.recipe import Shard, metadata_for, step_for
-from fillox._parse.messages import within
-from fillox.engine.checks import brief
-from fillox.engine.stream import Stream
+from fillox.engine.core.checks import brief, within
+from fillox.engine.core.stream import Stream
 
 
 class SafetensorsFile:

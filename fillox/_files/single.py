@@ -13,7 +13,7 @@ from fillox._files.entries import Drawn
 from fillox._files.pour import Meter, Progress, pour
 from fillox._files.safetensors import SafetensorsFile
 from fillox._files.staging import publish, require_replaceable, staging, turn
-from fillox.engine.stream import Stream
+from fillox.engine.core.stream import Stream
 
 
 def write_tensor(

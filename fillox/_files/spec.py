@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 from fillox._files.documents import read_text, require_keys, typed
 from fillox._files.entries import Drawn
 from fillox._files.header import MAX_TENSORS, require_few_tensors
-from fillox._parse.messages import within
 from fillox._parse.rules import parse_rule
 from fillox._parse.values import parse_dtype, parse_seed, parse_shape
-from fillox.engine.checks import brief
-from fillox.engine.dtypes import DType
-from fillox.engine.part import Shape, as_shape
-from fillox.engine.stream import Stream
+from fillox.engine.core.checks import brief, within
+from fillox.engine.core.dtypes import DType
+from fillox.engine.core.part import Shape, as_shape
+from fillox.engine.core.stream import Stream
 from fillox.engine.tensor import resolve
 
 MAX_SPEC_BYTES = 4 << 20

@@ -12,11 +12,11 @@ import numpy as np
 
 from fillox._files.checkpoint import INDEX, shard_name
 from fillox._files.documents import read_bytes, stored_table, typed
-from fillox._files.entries import Drawn, Slot
+from fillox._files.entries import Drawn, Outline
 from fillox._files.header import MAX_HEADER_BYTES, read_header
 from fillox._files.pour import PIECE_BYTES, Meter, Progress, Sink, pour
 from fillox._files.recipe import Digested, Recipe, read_recipe
-from fillox.engine.checks import brief
+from fillox.engine.core.checks import brief
 
 _SIDECARS = "._", ".#"
 """macOS's attributes and an editor's lock, each named after the file that it is about."""
@@ -36,7 +36,7 @@ class Verified(NamedTuple):
 class _Stored(NamedTuple):
     path: Path
     header_size: int
-    slots: list[Slot]
+    outlines: list[Outline]
     recipe: Recipe
 
 
@@ -55,7 +55,7 @@ def verify(path: Path, threads: int | None = None, progress: Progress | None = N
         raise ValueError(f"{path} holds no tensors. To verify a checkpoint, pass its folder.")
     else:
         files = [_open(path)]
-    total = sum(slot.nbytes for file in files for slot in file.slots)
+    total = sum(outline.nbytes for file in files for outline in file.outlines)
     meter = Meter(total, progress)
     for file in files:
         _compare(file, threads, meter)
@@ -77,7 +77,7 @@ def _open(path: Path) -> _Stored:
             raise ValueError("it is not a regular file.")
         with path.open("rb") as file:
             header = read_header(file)
-        return _Stored(path, header.size, header.slots, read_recipe(header))
+        return _Stored(path, header.size, header.outlines, read_recipe(header))
 
 
 def _require_one_whole_checkpoint(folder: Path, files: list[_Stored]) -> None:
@@ -107,7 +107,7 @@ def _require_right_index(path: Path, files: list[_Stored]) -> None:
         index = stored_table(read_bytes(path, MAX_HEADER_BYTES), "it")
         typed("its metadata", index.get("metadata"), dict)
         listed = typed("weight_map", index.get("weight_map"), dict)
-        found = {slot.key: file.path.name for file in files for slot in file.slots}
+        found = {outline.key: file.path.name for file in files for outline in file.outlines}
         for key in found | listed:
             if key not in found or listed.get(key) != found[key]:
                 raise ValueError(f"it is wrong about where tensor {brief(key)} is.")
@@ -125,7 +125,7 @@ def _compare(stored: _Stored, threads: int | None, meter: Meter) -> None:
                     _compare_digest(file, tensor, meter)
 
 
-def _comparer(file: BinaryIO, slot: Slot) -> Sink:
+def _comparer(file: BinaryIO, outline: Outline) -> Sink:
     done = 0
 
     def compare(expected: memoryview) -> None:
@@ -133,9 +133,11 @@ def _comparer(file: BinaryIO, slot: Slot) -> Sink:
         found = np.frombuffer(file.read(len(expected)), np.uint8)
         differs = found != np.frombuffer(expected, np.uint8)
         if differs.any():
-            element = (done + int(differs.argmax())) // slot.dtype.itemsize
-            index = [int(i) for i in np.unravel_index(element, slot.shape)]
-            raise ValueError(f"tensor {brief(slot.key)} differs from its recipe, first at {index}.")
+            element = (done + int(differs.argmax())) // outline.dtype.itemsize
+            index = [int(i) for i in np.unravel_index(element, outline.shape)]
+            raise ValueError(
+                f"tensor {brief(outline.key)} differs from its recipe, first at {index}."
+            )
         done += len(expected)
 
     return compare
@@ -143,8 +145,8 @@ def _comparer(file: BinaryIO, slot: Slot) -> Sink:
 
 def _compare_digest(file: BinaryIO, tensor: Digested, meter: Meter) -> None:
     digest = hashlib.sha256()
-    for left in range(tensor.slot.nbytes, 0, -PIECE_BYTES):
+    for left in range(tensor.outline.nbytes, 0, -PIECE_BYTES):
         digest.update(piece := file.read(min(left, PIECE_BYTES)))
         meter.advance(len(piece))
     if digest.hexdigest() != tensor.sha256:
-        raise ValueError(f"tensor {brief(tensor.slot.key)} differs from its stored digest.")
+        raise ValueError(f"tensor {brief(tensor.outline.key)} differs from its stored digest.")

@@ -10,14 +10,13 @@ from functools import cache, lru_cache
 from typing import Any
 
 import fillox
-from fillox._origin import is_ours
 from fillox._parse.messages import unknown
-from fillox.engine.checks import brief
-from fillox.engine.distributions.base import Rule
+from fillox.engine.core.checks import Immutable, brief
+from fillox.engine.rules import Rule
 
 MAX_RULE_LENGTH = 1000
 
-_NOT_FOR_TEXT = {"Rule", "Distribution", "paddle.seed"}
+_NOT_FOR_TEXT = {"Distribution", "paddle.seed"}
 _MODULE_PREFIX = re.compile(r"^((fx|fillox)\.)?(schemes\.)?(compat\.)?", re.IGNORECASE)
 _INFINITY = re.compile(r"((math|np|numpy|torch)\.)?inf(inity)?", re.IGNORECASE)
 _OTHERS_NAMES = {
@@ -32,6 +31,12 @@ _OTHERS_NAMES = {
 _WORDS = {"true": True, "false": False, "none": None}
 
 
+def _makes_rules(export: Any) -> bool:
+    if inspect.isfunction(export):
+        return str(inspect.unwrap(export).__globals__["__name__"]).startswith("fillox.schemes.")
+    return isinstance(export, type) and issubclass(export, Immutable)
+
+
 @cache
 def vocabulary() -> dict[str, Callable[..., Any]]:
     """All that text can call: the public rules, and helpers of theirs such as `Axes`."""
@@ -42,7 +47,7 @@ def vocabulary() -> dict[str, Callable[..., Any]]:
     return {
         name: maker
         for name, maker in found.items()
-        if callable(maker) and is_ours(maker) and name not in _NOT_FOR_TEXT
+        if _makes_rules(maker) and name not in _NOT_FOR_TEXT
     }
 
 

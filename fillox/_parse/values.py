@@ -4,10 +4,10 @@ import re
 from fractions import Fraction
 
 from fillox._parse.messages import unknown
-from fillox.engine.checks import brief
-from fillox.engine.dtypes import DTYPES, DType
-from fillox.engine.part import Shape, as_shape
-from fillox.engine.stream import Stream
+from fillox.engine.core.checks import brief
+from fillox.engine.core.dtypes import DTYPES, DType
+from fillox.engine.core.part import Shape, as_shape
+from fillox.engine.core.stream import Stream
 
 MAX_VALUE_LENGTH = 1000
 

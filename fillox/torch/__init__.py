@@ -7,9 +7,12 @@ if find_spec("torch") is None:
         "fillox.torch needs PyTorch. Install it with: pip install 'fillox[torch]'", name="torch"
     )
 
+from fillox import _pickles
 from fillox.torch import init
-from fillox.torch._lazy import RecordingError
 from fillox.torch._plan import Plan, materialize, record
+from fillox.torch._recording.lazy import RecordingError
 from fillox.torch._rules import init_module
 
 __all__ = ["Plan", "RecordingError", "init", "init_module", "materialize", "record"]
+
+_pickles.publish(__name__)

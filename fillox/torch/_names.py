@@ -1,7 +1,10 @@
 """The tensors of a model, by the names that they have without its wrappers."""
 
 import gc
+import warnings
 from collections.abc import Iterator
+from inspect import currentframe
+from traceback import walk_stack
 from types import FrameType, FunctionType, ModuleType
 from typing import Any, Literal, NamedTuple
 
@@ -156,3 +159,10 @@ def some(names: list[str]) -> str:
     """The first few names, for a message."""
     more = f" and {len(names) - 5} more" if len(names) > 5 else ""
     return ", ".join(names[:5]) + more
+
+
+def warn(message: str) -> None:
+    """At the line that called fillox."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe())]
+    outermost = max(i for i, name in enumerate(modules) if name.startswith("fillox."))
+    warnings.warn(message, stacklevel=outermost + 2)

@@ -8,21 +8,21 @@ from typing import Any, NoReturn, TypeVar
 import torch
 from torch import nn
 
-from fillox._buffers.request import as_threads
-from fillox._buffers.stand_ins import require_not_flattened, reshard
+from fillox._buffers.stand_ins import reshard
 from fillox._files.checkpoint import write_checkpoint
 from fillox._files.entries import Entry
 from fillox._untraced import untraced
-from fillox.engine.stream import Seed, Stream, as_stream
-from fillox.torch._fill_model import give_memory, match, with_skipped_buffers
-from fillox.torch._materialize import make_real
+from fillox.engine.core.checks import as_threads
+from fillox.engine.core.stream import Seed, Stream, as_stream
 from fillox.torch._names import require_module
 from fillox.torch._private import parameters_as_made
-from fillox.torch._recording import Recording, record_checked
-from fillox.torch._replay import Replay, as_float_dtype, checked_value, require_sound
-from fillox.torch._save import Pourer, configuration, stored_tensors
-from fillox.torch._table import table
-from fillox.torch._undo import undone_on_error
+from fillox.torch._recording.recording import Recording, record_checked
+from fillox.torch._recording.undo import undone_on_error
+from fillox.torch._replay.fill_model import give_memory, match, with_skipped_buffers
+from fillox.torch._replay.materialize import make_real
+from fillox.torch._replay.replay import Replay, as_float_dtype, checked_value, require_sound
+from fillox.torch._replay.save import Pourer, configuration, stored_tensors
+from fillox.torch._replay.table import table
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -72,19 +72,19 @@ class Plan:
         target, threads = None if device is None else _as_device(device), as_threads(threads)
         recording, prefix = self._recording, prefix.removesuffix(".")
         reshard(model)
-        require_not_flattened(model, model.parameters())
         with parameters_as_made(), with_skipped_buffers(recording, model, prefix):
             places = match(recording, model, prefix)
             require_sound(recording, places, allow_uninitialized, allow_foreign)
-            jobs = [
+            values = [
                 (slot, checked_value(slot.name, recorded.value, slot.tensor.dtype))
                 for recorded, group in places.items()
                 for slot in group
             ]
             replay = Replay(recording, seed, threads)
             give_memory(model, places, target)
-            for tensor, value in {id(slot.tensor): (slot.tensor, x) for slot, x in jobs}.values():
-                replay.write(value, tensor)
+            replay.write(
+                *{id(slot.tensor): (value, slot.tensor) for slot, value in values}.values()
+            )
             for recorded, group in places.items():
                 replay.write_grad(recorded, group[0].tensor)
         return model

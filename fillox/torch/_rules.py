@@ -1,25 +1,26 @@
 """`init_module`: a rule for each parameter, chosen by its name or by its module's type."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import Any, TypeAlias
 
 import torch
 from torch import nn
 
-from fillox._buffers.request import Request, as_threads
-from fillox._buffers.stand_ins import require_not_flattened, reshard
-from fillox._buffers.tensor import fill_tensor, numpy_dtype, writable_part
-from fillox._parse.messages import within
+from fillox._buffers.shards import local_part
+from fillox._buffers.stand_ins import reshard
+from fillox._fill import fill_each
 from fillox._untraced import untraced
-from fillox.engine.distributions.base import Rule
-from fillox.engine.stream import Seed, as_stream
-from fillox.engine.tensor import resolve
-from fillox.torch._lazy import Lazy
+from fillox.engine.core.checks import as_threads
+from fillox.engine.core.stream import Seed, as_stream
+from fillox.engine.elementwise.constant import Constant
+from fillox.engine.rules import Rule
+from fillox.torch._graph.region import listed
 from fillox.torch._names import Slot, require_module, slots, some
-from fillox.torch._window import listed
+from fillox.torch._recording.undo import undone_on_error
 
-Key: TypeAlias = str | tuple[Any, str]
+Matcher: TypeAlias = str | tuple[Any, str]
 
 
 @untraced
@@ -47,16 +48,14 @@ def init_module(
     groups = {group[0].name: group for group in ties.values()}
     keys = _choose_keys(groups, list(rules))
     chosen = {name: rules[key] for name, key in keys.items()}
-    wanted = {name: rule for name, rule in chosen.items() if rule is not None}
-    require_not_flattened(module, (groups[name][0].tensor for name in wanted))
-    for name, rule in wanted.items():
-        _check(name, groups[name][0].tensor, rule)
-
-    root = as_stream(seed)
-    for name, rule in wanted.items():
-        fill_tensor(groups[name][0].tensor, Request(rule, root, name, threads=threads))
-        for slot in groups[name]:
-            _zero_padding_row(slot)
+    fills = (
+        (name, pair)
+        for name, rule in chosen.items()
+        if rule is not None
+        for pair in chain([(groups[name][0].tensor, rule)], *map(_padding, groups[name]))
+    )
+    with undone_on_error(seed=seed):
+        fill_each(fills, as_stream(seed), threads)
     return chosen
 
 
@@ -80,13 +79,13 @@ def _is_class_info(kinds: Any) -> bool:
     return True
 
 
-def _matches(key: Key, slot: Slot) -> bool:
+def _matches(key: Matcher, slot: Slot) -> bool:
     if isinstance(key, str):
         return fnmatchcase(slot.name, key)
     return isinstance(slot.module, key[0]) and fnmatchcase(slot.key, key[1])
 
 
-def _choose_keys(groups: dict[str, list[Slot]], keys: list[Key]) -> dict[str, Key]:
+def _choose_keys(groups: dict[str, list[Slot]], keys: list[Matcher]) -> dict[str, Matcher]:
     matching = {
         name: [key for key in keys if any(_matches(key, slot) for slot in group)]
         for name, group in groups.items()
@@ -107,21 +106,11 @@ def _choose_keys(groups: dict[str, list[Slot]], keys: list[Key]) -> dict[str, Ke
     return {name: found[0] for name, found in matching.items()}
 
 
-def _check(name: str, tensor: torch.Tensor, rule: Rule) -> None:
-    with within(name):
-        if not isinstance(tensor, Lazy):
-            writable_part(tensor)
-        resolve(rule, tuple(tensor.shape), numpy_dtype(tensor.dtype))
-
-
-def _zero_padding_row(slot: Slot) -> None:
-    module, tensor = slot.module, slot.tensor
+def _padding(slot: Slot) -> Iterator[tuple[torch.Tensor, Rule]]:
+    """The padding row of an embedding, if this rank holds one, and the rule that zeroes it."""
+    module = slot.module
     is_table = isinstance(module, nn.Embedding | nn.EmbeddingBag) and slot.key == "weight"
-    if not is_table or (row := module.padding_idx) is None:
-        return
-    if isinstance(tensor, Lazy):
-        tensor.detach()[row].zero_()
-        return
-    local, part = writable_part(tensor)
-    for held in (listed(part.selections[0]) == row).nonzero()[0]:
-        local[int(held)].zero_()
+    if is_table and module.padding_idx is not None:
+        local, part = local_part(slot.tensor)
+        for row in (listed(part.selections[0]) == module.padding_idx).nonzero()[0]:
+            yield local[int(row)], Constant(0)

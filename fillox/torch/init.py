@@ -12,22 +12,25 @@ from typing import Any, ParamSpec
 
 import torch
 from torch import Generator, Tensor
-from torch.nn.init import calculate_gain, constant_, ones_, zeros_
+from torch.nn.init import calculate_gain
 
-from fillox._buffers.stand_ins import require_not_gathered
-from fillox._buffers.tensor import numpy_dtype, writable_part
+from fillox._buffers.outputs import Outputs
+from fillox._buffers.stand_ins import gathered_storages, require_not_gathered
 from fillox._fill import fill
 from fillox._untraced import untraced
-from fillox.engine.checks import one_of
-from fillox.engine.distributions.base import Rule
-from fillox.engine.distributions.normal import Normal
-from fillox.engine.distributions.truncated_normal import TruncatedNormal
-from fillox.engine.distributions.uniform import Uniform
-from fillox.engine.tensor import resolve
+from fillox.engine import dispatch
+from fillox.engine.core.checks import one_of
+from fillox.engine.core.stream import as_key
+from fillox.engine.elementwise.normal import Normal
+from fillox.engine.elementwise.truncated_normal import TruncatedNormal
+from fillox.engine.elementwise.uniform import Uniform
+from fillox.engine.process.float_mode import in_default_mode
+from fillox.engine.rules import Rule
+from fillox.engine.tensor import work_for
 from fillox.schemes import structured
 from fillox.schemes.fans import fans
 from fillox.torch import _private
-from fillox.torch._lazy import Lazy
+from fillox.torch._recording.lazy import Lazy
 
 __all__ = [
     "calculate_gain",
@@ -80,7 +83,25 @@ def _torchs_without_memory(function: Callable[_Arguments, Tensor]) -> Callable[_
     return initialise
 
 
+def _never_lost(function: Callable[_Arguments, Tensor]) -> Callable[_Arguments, Tensor]:
+    """torch's own function, but not on a copy that FSDP will discard."""
+
+    def initialise(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> Tensor:
+        tensor = args[0] if args else kwargs.get("tensor")
+        is_real = isinstance(tensor, Tensor) and not isinstance(tensor, Lazy)
+        if is_real and not torch.compiler.is_compiling():
+            require_not_gathered(tensor, gathered_storages())  # type: ignore[arg-type]
+        return function(*args, **kwargs)
+
+    return functools.update_wrapper(initialise, function, ("__name__", "__qualname__", "__doc__"))
+
+
+constant_ = _never_lost(torch.nn.init.constant_)
+ones_, zeros_ = _never_lost(torch.nn.init.ones_), _never_lost(torch.nn.init.zeros_)
+
+
 @untraced
+@in_default_mode
 def _draw(tensor: Tensor, rule: Rule, generator: Generator | None) -> Tensor:
     out = tensor
     if tensor.is_complex() and isinstance(rule, Normal | Uniform):
@@ -88,11 +109,13 @@ def _draw(tensor: Tensor, rule: Rule, generator: Generator | None) -> Tensor:
         if isinstance(rule, Normal):
             rule = Normal(rule.mean, rule.std / math.sqrt(2.0))
     # A call that is refused must not advance the generator.
-    require_not_gathered(writable_part(out)[0])
-    resolve(rule, tuple(out.shape), numpy_dtype(out.dtype))
+    buffer, part = (outputs := Outputs()).describe(out)
+    work = work_for(rule, part.whole, buffer.dtype)
     device = "cpu" if generator is None else generator.device
     words = torch.randint(1 << 32, (4,), generator=generator, device=device).tolist()
-    fill(out, rule, seed=sum(word << 32 * place for place, word in enumerate(words)))
+    key = as_key(sum(word << 32 * place for place, word in enumerate(words)))
+    dispatch.run(dispatch.prepare(work, key, buffer, part), None)
+    outputs.finish()
     return tensor
 
 

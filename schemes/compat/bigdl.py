@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fillox.engine.checks import flag, non_negative, one_of
-from fillox.engine.distributions.axes import Group, sizes
-from fillox.engine.distributions.base import Distribution
-from fillox.engine.distributions.normal import Normal
-from fillox.engine.distributions.uniform import Uniform
-from fillox.engine.part import Shape
+from fillox.engine.core.checks import flag, non_negative, one_of
+from fillox.engine.core.part import Shape
+from fillox.engine.elementwise.normal import Normal
+from fillox.engine.elementwise.uniform import Uniform
+from fillox.engine.rules import Distribution
+from fillox.engine.structured.axes import Group, sizes
 from fillox.schemes.compat._shared import FrameworkRule, uniform_between
 from fillox.schemes.presets import bias_uniform
 from fillox.schemes.variance_scaling import VarianceScaling

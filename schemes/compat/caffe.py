@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from fillox.engine.checks import integer, non_negative, one_of, real
-from fillox.engine.distributions.base import Distribution
-from fillox.engine.distributions.constant import Constant
-from fillox.engine.distributions.normal import Normal
-from fillox.engine.distributions.uniform import Uniform
-from fillox.engine.part import Shape
+from fillox.engine.core.checks import integer, non_negative, one_of, real
+from fillox.engine.core.part import Shape
+from fillox.engine.elementwise.constant import Constant
+from fillox.engine.elementwise.normal import Normal
+from fillox.engine.elementwise.uniform import Uniform
+from fillox.engine.rules import Distribution
 from fillox.schemes import structured
 from fillox.schemes.compat._shared import FrameworkRule, uniform_between
 from fillox.schemes.variance_scaling import VarianceScaling

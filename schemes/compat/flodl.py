@@ -1,6 +1,6 @@
 """flodl's initialisers, which are given their fans and so suit any shape."""
 
-from fillox.engine.distributions.uniform import Uniform
+from fillox.engine.elementwise.uniform import Uniform
 from fillox.schemes.fans import as_fan
 from fillox.schemes.gains import squared_leaky_gain
 from fillox.schemes.presets import bias_uniform

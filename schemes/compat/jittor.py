@@ -1,10 +1,10 @@
 """Jittor's `jittor.init`."""
 
-from fillox.engine.checks import flag, one_of
-from fillox.engine.cpu.float_mode import in_default_mode
-from fillox.engine.distributions.constant import Constant
-from fillox.engine.distributions.normal import Normal
-from fillox.engine.distributions.uniform import Uniform
+from fillox.engine.core.checks import flag, one_of
+from fillox.engine.elementwise.constant import Constant
+from fillox.engine.elementwise.normal import Normal
+from fillox.engine.elementwise.uniform import Uniform
+from fillox.engine.process.float_mode import in_default_mode
 from fillox.schemes.gains import square_of
 from fillox.schemes.variance_scaling import VarianceScaling
 

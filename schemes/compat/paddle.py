@@ -1,8 +1,8 @@
 """PaddlePaddle's `uniform_random` operator."""
 
-from fillox.engine.checks import integer
-from fillox.engine.distributions.uniform import Uniform
-from fillox.engine.stream import Stream, random_seed
+from fillox.engine.core.checks import integer
+from fillox.engine.core.stream import Stream, random_seed
+from fillox.engine.elementwise.uniform import Uniform
 from fillox.schemes.compat._shared import uniform_between
 
 __all__ = ["seed", "uniform_random"]

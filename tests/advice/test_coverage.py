@@ -19,7 +19,8 @@ NOT_ADVICE = [
 ]
 NOT_OURS_TO_FOLLOW = [
     "Upgrade fillox",
-    # The other tests run on those releases, by `make test-torch`.
+    # The other tests run on those releases, by `make test-torch` and `make test-numba`.
+    "Use Numba 0.63 to",
     "Use torch 2.6 to",
     # With the stand-in for it, device_scenarios.py fills.
     "Install the driver",

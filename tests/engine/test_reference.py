@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fillox as fx
-from fillox.engine.distributions.base import program
+from fillox.engine.elementwise.base import program
 from tests import reference
 from tests.reference.arithmetic import exact, fma, rounded
 from tests.support import scripted

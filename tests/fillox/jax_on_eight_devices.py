@@ -9,7 +9,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 import fillox as fx
 import fillox.jax
-from fillox.engine.distributions import base
+from fillox.engine import dispatch
 
 mesh, rule = jax.make_mesh((2, 4), ("x", "y")), fx.kaiming_normal()
 whole = fx.sample((16, 12), rule, seed=1, name="w")
@@ -20,9 +20,9 @@ for axes, generated in [
     ((), [(16, 12)]),
 ]:
     sharding = NamedSharding(mesh, PartitionSpec(*axes))
-    with mock.patch.object(base, "run", wraps=base.run) as run:
+    with mock.patch.object(dispatch.cpu, "run", wraps=dispatch.cpu.run) as run:
         array = fillox.jax.sample((16, 12), rule, seed=1, name="w", sharding=sharding)
-    assert [call.args[-1].shape for call in run.call_args_list] == generated
+    assert [call.args[0].out.shape for call in run.call_args_list] == generated
     assert array.sharding == sharding
     assert len(array.addressable_shards) == 8
     for shard in array.addressable_shards:

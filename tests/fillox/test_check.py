@@ -18,11 +18,11 @@ from fillox._check.cases import cases
 from fillox._check.table import pinned
 from fillox._cli import check as command
 from fillox._cli.main import main
-from fillox.engine import distributions
-from fillox.engine.dtypes import DTYPES
-from fillox.engine.stream import ROUNDS
+from fillox.engine import elementwise, structured
+from fillox.engine.core.dtypes import DTYPES
+from fillox.engine.core.stream import ROUNDS
 from fillox.engine.tensor import resolve
-from tests.engine.cuda.interpreted import cases_by_source
+from tests.engine.cuda.interpreted import cases_by_spec
 
 CASES, PINNED = list(cases()), pinned()
 NOT_RULES = {
@@ -33,6 +33,7 @@ NOT_RULES = {
     "compat",
     "fans",
     "fill",
+    "fill_many",
     "gain",
     "random_seed",
     "sample",
@@ -63,13 +64,14 @@ def test_every_exported_rule_has_a_case():
 def test_every_transform_has_a_case():
     transforms = {
         function
-        for module in pkgutil.iter_modules(distributions.__path__, f"{distributions.__name__}.")
+        for package in (elementwise, structured)
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
         for function in vars(import_module(module.name)).values()
         if inspect.isfunction(function)
         and function.__module__ == module.name
-        and next(iter(inspect.signature(function).parameters), "") == "planes"
+        and next(iter(inspect.signature(function).parameters), "") == "block"
     }
-    covered = {source.formula.transform for source in cases_by_source() if source}
+    covered = {spec.formula.transform for spec in cases_by_spec() if spec}
     # One is a step of other transforms, and the other is drawn inside `sparse`, on the CPU.
     assert {function.__name__ for function in transforms - covered} == {"masked", "mask_words"}
 

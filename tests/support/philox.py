@@ -4,18 +4,18 @@ from functools import cache
 
 import numpy as np
 
-from fillox.engine.maths.philox import planes_at
-from fillox.engine.program import Program
+from fillox.engine.generators.philox import Philox
+from fillox.engine.ir.program import Program
 from tests.support import scripted
 
 
 @cache
 def _transform(rounds):
-    def block(planes, low_seed, high_seed):
-        low, high, *_ = planes(0)
-        return planes_at((high, low), (high_seed, low_seed), rounds)(0)
+    def transform(block, low_seed, high_seed):
+        low, high, *_ = block.plane(0)
+        return Philox(rounds).block((high, low), (high_seed, low_seed)).plane(0)
 
-    return block
+    return transform
 
 
 def engine_philox(counter, key, rounds):

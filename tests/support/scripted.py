@@ -13,9 +13,10 @@ from numba.core.registry import cpu_target
 from fillox.engine.cpu.isa import instruction_set
 from fillox.engine.cpu.kernels import MAX_LANES
 from fillox.engine.cpu.vectors import VectorTarget
-from fillox.engine.distributions.base import program
-from fillox.engine.lanes import U32, U64, Lanes
-from fillox.engine.maths.packing import pack
+from fillox.engine.elementwise.base import program
+from fillox.engine.ir.lanes import U32, U64, Lanes
+from fillox.engine.ir.packing import encode, pack
+from fillox.engine.ir.spec import SEED_ARGUMENTS, Block
 
 PLANES = 5
 _serial = count()
@@ -38,7 +39,7 @@ def _compile(formula):
 
     slots = [
         target.scalar(builder.load(at(parameters, U64(i), U64.as_pointer(), 8), align=1))
-        for i in range(formula.parameters)
+        for i in range(formula.arguments - SEED_ARGUMENTS)
     ]
     with cgutils.for_range_slice(builder, U64(0), blocks, U64(target.lanes)) as (block, _):
 
@@ -47,11 +48,13 @@ def _compile(formula):
             vector = ir.VectorType(kind, target.lanes)
             return at(address, index, vector.as_pointer(), kind.width // 8)
 
-        def planes(plane):
-            loads = [builder.load(row(words, 4 * plane + i, U32), align=4) for i in range(4)]
+        def plane(p):
+            loads = [builder.load(row(words, 4 * p + i, U32), align=4) for i in range(4)]
             return [Lanes(target, U32, load, order) for load in loads]
 
-        for i, x in enumerate(pack(formula, formula.values(planes, slots), target.to_float16)):
+        values = formula.values(Block(plane, number=None), slots)
+        bits = encode(formula.stored, values, True, target.to_float16)
+        for i, x in enumerate(pack(formula.stored, bits)):
             builder.store(target.ordered(x, order), row(out, i, x.kind), align=4)
     builder.ret_void()
     library.add_ir_module(module)
@@ -62,7 +65,7 @@ def _compile(formula):
 def run(compiled, words, out):
     """Run a `Program` on `words[plane, place in block, block]`, into `out[packed word, block]`."""
     kernel, _ = _compile(compiled.formula)
-    kernel(out.ctypes.data, words.ctypes.data, words.size // len(words) // 4, compiled.packed)
+    kernel(out.ctypes.data, words.ctypes.data, words.size // len(words) // 4, compiled.scalars)
 
 
 def transform(rule, dtype, planes):

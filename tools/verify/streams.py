@@ -8,7 +8,9 @@ from types import SimpleNamespace
 import numpy as np
 
 import fillox as fx
-from fillox.engine.part import select
+from fillox.engine.core.part import part_at
+from fillox.engine.core.stream import as_key
+from fillox.engine.dispatch import writer
 from fillox.engine.tensor import resolve
 
 WHOLE, PIECE, SIBLINGS = (1 << 58,), 1 << 18, 16
@@ -22,9 +24,9 @@ def weakened(rounds):
 def pieces(rule, stream, dtype=None, size=PIECE):
     """Consecutive pieces of an endless tensor, each in the same buffer."""
     tensor = resolve(rule, WHOLE, dtype and np.dtype(dtype))
-    write, out = tensor.writer(stream, 1), np.empty(size, tensor.dtype)
+    write, out = writer(tensor.work, as_key(stream), 1), np.empty(size, tensor.dtype)
     for start in count(0, size):
-        write(out, select(WHOLE, slice(start, start + size)))
+        write(out, part_at(WHOLE, slice(start, start + size)))
         yield out
 
 

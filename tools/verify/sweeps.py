@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
@@ -12,13 +11,14 @@ import numpy as np
 from scipy import special
 
 import fillox as fx
-from fillox.engine.distributions.base import program
-from fillox.engine.distributions.normal import box_muller
-from fillox.engine.lanes import F32, sqrt
+from fillox.engine.core import formats
+from fillox.engine.elementwise.base import program
+from fillox.engine.elementwise.normal import box_muller
+from fillox.engine.ir.lanes import F32, sqrt
+from fillox.engine.ir.packing import to_bfloat16, to_float16
+from fillox.engine.ir.program import Program
 from fillox.engine.maths.exponential import exp
-from fillox.engine.maths.packing import to_bfloat16, to_float16
 from fillox.engine.maths.words import words
-from fillox.engine.program import Program
 from tests.support import scripted
 from tests.support.formulas import BOUNDS, INTERVALS, floor_of
 from tools.verify.report import verdict
@@ -92,18 +92,19 @@ def worst_error(sweep):
     return worst / EPS, int(where)
 
 
-def radius(planes):
-    return [sqrt(word.minus_log2()) for word in words(planes, F32)]
+def radius(block):
+    return [sqrt(word.minus_log2()) for word in words(block, F32)]
 
 
-def _on_circle(which, planes, mean, std):
+def _on_circle(which, block, mean, std):
     """Normal's own code, after the word whose radius is exactly 1 before the polynomials."""
-    half = planes(0)[0] & 0 | 1 << 31
-    return [box_muller(lambda _, w=w: [half, w] * 2, mean, std)[which] for w in planes(0)]
+    half = block.plane(0)[0] & 0 | 1 << 31
+    blocks = [block._replace(plane=lambda _, w=w: [half, w] * 2) for w in block.plane(0)]
+    return [box_muller(x, mean, std)[which] for x in blocks]
 
 
-def exp_of_bits(planes):
-    return [exp(w.bits_as_float()) for w in planes(0)]
+def exp_of_bits(block):
+    return [exp(w.bits_as_float()) for w in block.plane(0)]
 
 
 def _minus_log(x):
@@ -134,11 +135,11 @@ def _within(name, sweep, bound):
 
 def normal():
     """A value is radius * polynomial, rounded. Each angle is charged with the worst radius."""
-    radial = Program.of_floats(radius, FLOAT32, [])
+    radial = Program.of(radius, formats.FLOAT32)
     error, word = worst_error(Sweep(radial, lambda w: np.sqrt(_minus_log(w) / math.log(2))))
     passed = verdict(error <= BOUNDS["Normal"], f"radius: {error:.2f} eps at word {word:#010x}")
     for which, wave in enumerate((np.cos, np.sin)):
-        on_circle = Program.of_floats(partial(_on_circle, which), FLOAT32, [*map(Fraction, (0, 1))])
+        on_circle = Program.of_floats(partial(_on_circle, which), formats.FLOAT32, 0.0, 1.0)
         formula = partial(_wave, wave)
         sweep = Sweep(on_circle, formula, floor=ROOT, odd=0, carried=error + 0.5)
         passed &= _within(f"r {wave.__name__} t, at any radius", sweep, BOUNDS["Normal"])
@@ -149,7 +150,7 @@ def exponentials():
     inverse_cdf = Sweep(program(fx.Exponential(), FLOAT32), lambda w: _minus_log(2**32 - w))
     finite = range(0x42B17218), range(0x80000000, 0xFF800000)
     power = Sweep(
-        Program.of_floats(exp_of_bits, FLOAT32, []),
+        Program.of(exp_of_bits, formats.FLOAT32),
         lambda w: np.exp(w.astype(np.uint32).view(np.float32).astype(float)),
         floor=2.0**-126,
         odd=0,
@@ -167,8 +168,8 @@ def truncated():
     return passed
 
 
-def _rounding(convert, planes):
-    return [convert(w.bits_as_float()) for w in planes(0)]
+def _rounding(convert, block):
+    return [convert(w.bits_as_float()) for w in block.plane(0)]
 
 
 def _by_instruction(x):

@@ -7,9 +7,10 @@ import pytest
 from numpy.lib.array_utils import byte_bounds
 
 import fillox as fx
-from fillox.engine.cpu import fill, plan
+from fillox.engine.cpu import bricks, fill
 from fillox.engine.cpu.kernels import MAX_LANES, block_kernel, run_kernel
-from fillox.engine.distributions.base import program
+from fillox.engine.elementwise.base import program
+from fillox.engine.generators import spec_of
 from tests.support.cases import BY_ITEMSIZE, assert_same_bytes
 from tests.support.guarded import guarded
 
@@ -21,7 +22,7 @@ pytestmark = [
 CANARY = 0xA5
 # A route, a whole shape, an index, and the output's strides in elements.
 OUTPUTS = [
-    ("DIRECT", (5003,), np.s_[1:], (1,)),
+    ("DIRECT", (140_003,), np.s_[1:], (1,)),
     ("DIRECT", (700, 301), np.s_[:, 3:300], (298, 1)),
     ("CROSSWISE", (531, 1032), np.s_[:, 4:], (1, 533)),
     ("CROSSWISE", (5, 131, 6, 10), np.s_[[4, 0, 3], 1::2, :, :], (-3900, 1, 650, 65)),
@@ -39,15 +40,15 @@ OUTPUTS = [
 
 
 @pytest.fixture
-def jobs(monkeypatch):
-    """The (route, job record) of each fill."""
-    seen, real = [], plan.job_record
+def sheets(monkeypatch):
+    """The (route, sheet) of each fill."""
+    seen, real = [], bricks.as_sheet
 
     def record(chosen, *arguments):
         seen.append((chosen.route.name, real(chosen, *arguments)))
         return seen[-1][1]
 
-    monkeypatch.setattr(plan, "job_record", record)
+    monkeypatch.setattr(bricks, "as_sheet", record)
     return seen
 
 
@@ -73,37 +74,37 @@ def test_every_short_length_stays_inside(rule, dtype):
 
 
 @pytest.mark.parametrize(("route", "shape", "index", "strides"), OUTPUTS)
-def test_each_route_stays_inside(rule, dtype, route, shape, index, strides, jobs):
+def test_each_route_stays_inside(rule, dtype, route, shape, index, strides, sheets):
     expected = fx.sample(shape, rule, seed=1, dtype=dtype)[index]
     fill_against_each_guard(rule, expected, strides, shape=shape, index=index, threads=3)
-    assert jobs[-1][0] == route
+    assert sheets[-1][0] == route
 
 
 @pytest.mark.parametrize("skip", [0, 1])
-def test_streaming_stores_stay_inside(rule, dtype, skip, jobs, monkeypatch):
+def test_streaming_stores_stay_inside(rule, dtype, skip, sheets, monkeypatch):
     shape = (9, 70_001)
     expected = fx.sample(shape, rule, seed=1, dtype=dtype)[:, skip:]
     monkeypatch.setattr(fill, "_LARGER_THAN_CACHES", 0)
     fill_against_each_guard(rule, expected, (70_004, 1), shape=shape, index=np.s_[:, skip:])
-    assert jobs[-1][1][plan.STREAMING]
+    assert sheets[-1][1][bricks.STREAMING]
 
 
 @pytest.mark.parametrize("stride", [16_448, 16_450])
-def test_crosswise_streaming_stores_stay_inside(rule, dtype, stride, jobs, monkeypatch):
+def test_crosswise_streaming_stores_stay_inside(rule, dtype, stride, sheets, monkeypatch):
     expected = fx.sample((16_445, 12), rule, seed=1, dtype=dtype)
     monkeypatch.setattr(fill, "_LARGER_THAN_CACHES", 0)
     fill_against_each_guard(rule, expected, (1, stride))
-    assert jobs[-1][0] == "CROSSWISE"
-    assert jobs[-1][1][plan.STREAMING]
+    assert sheets[-1][0] == "CROSSWISE"
+    assert sheets[-1][1][bricks.STREAMING]
 
 
 @pytest.mark.parametrize(("route", "shape", "index", "strides"), OUTPUTS)
 def test_scratch_space_is_large_enough(rule, dtype, route, shape, index, strides, monkeypatch):
-    def with_guarded_scratch(task, job, *arguments):
-        scratch = guarded(int(job[plan.SCRATCH_SIZE]))
-        job[plan.SCRATCH] = scratch[-job[plan.SCRATCH_SIZE] :].ctypes.data
+    def with_guarded_scratch(task, sheet, *arguments):
+        scratch = guarded(int(sheet[bricks.SCRATCH_SIZE]))
+        sheet[bricks.SCRATCH] = scratch[-sheet[bricks.SCRATCH_SIZE] :].ctypes.data
         moved.append(scratch)
-        spread(task, job, *arguments)
+        spread(task, sheet, *arguments)
 
     expected, moved, spread = fx.sample(shape, rule, seed=1, dtype=dtype)[index], [], fill.spread
     monkeypatch.setattr(fill, "spread", with_guarded_scratch)
@@ -113,14 +114,16 @@ def test_scratch_space_is_large_enough(rule, dtype, route, shape, index, strides
 
 def test_kernels_read_no_further_than_their_arguments(rule, dtype):
     compiled = program(rule, dtype)
-    packed = np.frombuffer((1).to_bytes(16, "little") + compiled.packed, np.uint8)
+    packed = np.frombuffer((1).to_bytes(16, "little") + compiled.scalars, np.uint8)
     arguments = guarded(len(packed))[-len(packed) :]
     arguments[:] = packed
     blocks = guarded(8 * MAX_LANES).view(np.int64)[-MAX_LANES:]
     blocks[:] = range(MAX_LANES)
     expected = fx.sample(4 * MAX_LANES, rule, seed=1, dtype=dtype)
     out = np.zeros((2, expected.size), dtype)
-    run, listed = (kernel(compiled.formula, 10).call for kernel in (run_kernel, block_kernel))
+    run, listed = (
+        kernel(spec_of(compiled.formula, 10)).call for kernel in (run_kernel, block_kernel)
+    )
     run(out[0].ctypes.data, 0, expected.size, arguments.ctypes.data, 0, 0)
-    listed(out[1].ctypes.data, blocks.ctypes.data, MAX_LANES, arguments.ctypes.data)
+    listed(out[1].ctypes.data, blocks.ctypes.data, MAX_LANES, arguments.ctypes.data, 0)
     assert_same_bytes(out, [expected, expected])

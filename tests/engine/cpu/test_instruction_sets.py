@@ -9,10 +9,11 @@ import pytest
 from llvmlite import binding, ir
 
 import fillox as fx
+from fillox.engine.core.dtypes import DTYPES
 from fillox.engine.cpu import isa, kernels, tile
-from fillox.engine.distributions.base import program
-from fillox.engine.dtypes import DTYPES
-from fillox.engine.lanes import U32, U64
+from fillox.engine.elementwise.base import program
+from fillox.engine.generators import spec_of
+from fillox.engine.ir.lanes import U32, U64
 
 MACHINES = {
     "avx2": (isa.AVX2, "x86_64-unknown-linux-gnu", "haswell"),
@@ -26,7 +27,7 @@ def assembly(machine, rule, dtype):
     instructions, triple, cpu = MACHINES[machine]
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
-    if machine != "neon" and isa.instruction_set().float_control != "mxcsr":
+    if machine != "neon" and not binding.get_process_triple().startswith("x86_64"):
         pytest.skip("llvmlite parses inline assembly only for the host")
     isa.instruction_set()
     module = ir.Module()
@@ -41,12 +42,11 @@ def assembly(machine, rule, dtype):
     high, low = target.scalar(block).halves()
     data = tile.compute(
         target,
-        formula,
-        10,
+        spec_of(formula, 10),
         arguments,
         U32,
         choose=lambda places: ir.VectorType(U32, target.lanes)(places),
-        block=lambda places: (high, places + low),
+        number=lambda places: (high, places + low),
     )
     tile.store(target, data, to, streaming=False)
     builder.ret_void()
@@ -104,12 +104,12 @@ def test_the_other_vector_width_gives_the_same_bytes(rule, dtype, monkeypatch, t
     monkeypatch.setattr(kernels, "instruction_set", lambda: other)
     monkeypatch.setattr(tile, "TileTarget", target)
     checked, out = program(rule, expected.dtype), np.zeros_like(expected)
-    kernel = kernels.run_kernel.__wrapped__(checked.formula, 10)
-    arguments = bytes(16) + checked.packed
+    kernel = kernels.run_kernel.__wrapped__(spec_of(checked.formula, 10))
+    arguments = bytes(16) + checked.scalars
     kernel.call(out.ctypes.data, 0, out.size, arguments, 1, 0)
     assert out.tobytes() == expected.tobytes()
 
     columns = np.zeros((4, 192), dtype)
-    kernel = kernels.crosswise_kernel.__wrapped__(checked.formula, 10)
+    kernel = kernels.crosswise_kernel.__wrapped__(spec_of(checked.formula, 10))
     kernel.call(columns.ctypes.data, 0, 192, arguments, 1, 0, 20, columns.strides[0])
     assert columns.T.tobytes() == expected.reshape(-1, 20)[:192, :4].tobytes()

@@ -75,9 +75,11 @@ def _insert(field, base, start, length):
 
 
 def _pair(dtype):
-    return lambda high, low: (_bits(high.astype(dtype)) << 16 | _bits(low.astype(dtype))).astype(
-        "u4"
-    )
+    def narrowed(x):
+        # A GPU drops a NaN's sign and payload.
+        return np.where(np.isnan(x), 0x7FFF, _bits(x.astype(dtype))).astype("u4")
+
+    return lambda high, low: narrowed(high) << 16 | narrowed(low)
 
 
 _INTEGER = r"[usb](?:16|32|64)"
@@ -94,6 +96,8 @@ _TABLE = {
     "max": (_INTEGER, np.maximum, {}),
     "mul.lo": (_INTEGER, operator.mul, {}),
     "mad.lo": (_INTEGER, lambda x, y, z: x * y + z, {}),
+    "div": ("u16|u32|u64", operator.floordiv, {}),
+    "rem": ("u16|u32|u64", operator.mod, {}),
     "mul.hi": (_INTEGER, _high_product, {}),
     "mul.wide": ("[us](?:16|32)", _wide_product, {}),
     "and": (f"{_INTEGER}|pred", operator.and_, {}),
@@ -108,6 +112,13 @@ _TABLE = {
     "selp": (_ANY, lambda x, y, condition: np.where(condition, x, y), {2: "pred"}),
     "setp.eq": (_ANY, operator.eq, {}),
     "setp.ne": (_INTEGER, operator.ne, {}),
+    "setp.neu": (_FLOAT, operator.ne, {}),
+    "setp.nan": (_FLOAT, lambda x, y: np.isnan(x) | np.isnan(y), {}),
+    "setp.num": (_FLOAT, lambda x, y: ~np.isnan(x) & ~np.isnan(y), {}),
+    "setp.ltu": (_FLOAT, lambda x, y: ~(x >= y), {}),
+    "setp.leu": (_FLOAT, lambda x, y: ~(x > y), {}),
+    "setp.gtu": (_FLOAT, lambda x, y: ~(x <= y), {}),
+    "setp.geu": (_FLOAT, lambda x, y: ~(x < y), {}),
     "setp.lt": (_ANY, operator.lt, {}),
     "setp.le": (_ANY, operator.le, {}),
     "setp.gt": (_ANY, operator.gt, {}),

@@ -1,19 +1,24 @@
 """A GPU made of the PTX interpreter, under the CUDA back end's own host code."""
 
+import ctypes
 import sys
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 
 import numpy as np
 import pytest
 
-from fillox._buffers.request import Request
 from fillox._check.cases import cases
+from fillox.engine.core.buffer import CudaBuffer
+from fillox.engine.core.part import part_held_by
+from fillox.engine.core.stream import as_key
 from fillox.engine.cuda import runtime
-from fillox.engine.cuda.fill import Output, write
-from fillox.engine.cuda.sources import Drawn
-from fillox.engine.distributions.base import Elementwise, program
+from fillox.engine.dispatch import prepare, run
+from fillox.engine.elementwise.base import Elementwise, program
+from fillox.engine.generators import spec_of
+from fillox.engine.ir.program import Program
+from fillox.engine.tensor import work_for
 from tests.engine.cuda.interpreter import execute
 from tests.engine.cuda.memory import Fault, Memory
 
@@ -24,17 +29,17 @@ compiled = cache(runtime.ptx)
 _GUARD = 64
 
 
-def source_of(rule, dtype, rounds=10):
-    return Drawn(program(rule, np.dtype(dtype)).formula, rounds)
+def spec_for(rule, dtype, rounds=10):
+    return spec_of(program(rule, np.dtype(dtype)).formula, rounds)
 
 
-def cases_by_source():
+def cases_by_spec():
     """The digest cases that each kernel computes, and under None those that the CPU does."""
     found = defaultdict(list)
     for case in cases():
         chosen = case.rule.resolve(case.parts[0][0])
         drawn = isinstance(chosen, Elementwise)
-        found[source_of(chosen, case.dtype, case.rounds) if drawn else None].append(case)
+        found[spec_for(chosen, case.dtype, case.rounds) if drawn else None].append(case)
     return dict(found)
 
 
@@ -62,17 +67,34 @@ class InterpretedGpu:
         yield address
         self.memory.free(address)
 
-    def fill(self, out, rule, *, offset=0, index=None, **arguments):
+    def buffer(self, address, shape, strides, dtype):
+        return CudaBuffer(address, shape, strides, np.dtype(dtype), None, lambda: nullcontext(self))
+
+    def _copy_of(self, array):
+        low, high = np.lib.array_utils.byte_bounds(array)
+        allocation = self.memory.allocate(high - low)
+        self.memory.copy_in(allocation.address, ctypes.string_at(low, high - low))
+        address = allocation.address + array.ctypes.data - low
+        return self.buffer(address, array.shape, array.strides, array.dtype)
+
+    def fill(self, out, rule, *, seed, name="", shape=None, index=None, offset=0, arrays=()):
         """Fill device memory that is laid out as `out` is, and copy it to `out`.
 
         Its lowest byte is `offset` elements past a 16-byte boundary. Faults unless every byte of
-        every element is written exactly once, and no other.
+        every element is written exactly once, and no other. The rule can be a `Program`, which
+        reads `arrays`.
         """
         low, high = np.lib.array_utils.byte_bounds(out)
         start = _GUARD + offset * out.itemsize + out.ctypes.data - low
         allocation = self.memory.allocate(high - low + offset * out.itemsize + 2 * _GUARD)
-        accepted = Request(rule, selection=index, **arguments).accept(out.shape, out.dtype)
-        write(Output(self, allocation.address + start, out.strides), *accepted, threads=1)
+        bits = f"u{out.itemsize}"
+        on_device = np.ndarray(out.shape, bits, allocation.data, start, out.strides)
+        part = part_held_by(out.shape, shape, index)
+        work = rule if isinstance(rule, Program) else work_for(rule, part.whole, out.dtype)
+        if isinstance(rule, Program) and rule.formula.adds:
+            on_device[...] = out.view(bits)
+        buffer = self.buffer(allocation.address + start, out.shape, out.strides, out.dtype)
+        run(prepare(work, as_key(seed, name), buffer, part, tuple(map(self._copy_of, arrays))), 1)
 
         wanted = np.zeros_like(allocation.written)
         np.ndarray((*out.shape, out.itemsize), bool, wanted, start, (*out.strides, 1))[...] = True
@@ -80,7 +102,6 @@ class InterpretedGpu:
             raise Fault("a byte outside the output was written")
         if (wanted & ~allocation.written).any():
             raise Fault("a byte of the output was not written")
-        bits = f"u{out.itemsize}"
-        out.view(bits)[...] = np.ndarray(out.shape, bits, allocation.data, start, out.strides)
+        out.view(bits)[...] = on_device
         self.memory.free(allocation.address)
         return out

@@ -12,7 +12,7 @@ from pathlib import Path
 import fillox as fx
 from fillox.engine.cuda.geometry import group_size
 from fillox.engine.cuda.kernel import Kernel
-from tests.engine.cuda.interpreted import HOPPER, compiled, source_of
+from tests.engine.cuda.interpreted import HOPPER, compiled, spec_for
 
 
 def _run(tool, *arguments):
@@ -70,9 +70,9 @@ def loop_length(listing):
 
 def instructions_an_element(rule, dtype, rounds=10):
     """For a contiguous array on sm_90."""
-    source = source_of(rule, dtype, rounds)
-    listing = assemble(compiled(Kernel(source, strided=False), HOPPER), listing=True)
-    return loop_length(listing) / group_size(source.itemsize)
+    spec = spec_for(rule, dtype, rounds)
+    listing = assemble(compiled(Kernel(spec, strided=False), HOPPER), listing=True)
+    return loop_length(listing) / group_size(spec.formula.stored.itemsize)
 
 
 if __name__ == "__main__":

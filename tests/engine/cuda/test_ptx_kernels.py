@@ -6,22 +6,21 @@ import pytest
 import fillox as fx
 from fillox._check.table import pinned
 from fillox.engine.cuda.kernel import Kernel
-from fillox.engine.cuda.sources import Copied
 from tests.engine.cuda.interpreted import (
     HOPPER,
     TURING,
     InterpretedGpu,
-    cases_by_source,
+    cases_by_spec,
     compiled,
     needs_toolkit,
-    source_of,
+    spec_for,
 )
 from tests.engine.cuda.machine_code import assemble, instructions_an_element, loop_length, spills
 
 pytestmark = needs_toolkit
 
-CASES = cases_by_source()
-SOURCES = [source for source in CASES if source]
+CASES = cases_by_spec()
+SPECS = [spec for spec in CASES if spec]
 PINNED = pinned()
 ONES = 0xFFFFFFFF
 
@@ -59,34 +58,38 @@ def test_reversed_philox_finds_the_words():
     assert found.tolist() == [0, 1, ONES, 7]
 
 
-# One test for each source, so that each is compiled once however the tests are shared out.
-@pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
-def test_kernels_assemble_without_spills_and_give_the_pinned_and_the_cpus_bytes(source):
-    kernels = {Kernel(source, strided) for strided in (False, True)}
+# One test for each spec, so that each is compiled once however the tests are shared out.
+@pytest.mark.parametrize("spec", SPECS, ids=lambda spec: spec.name())
+def test_kernels_assemble_without_spills_and_give_the_pinned_and_the_cpus_bytes(spec):
+    kernels = {Kernel(spec, strided) for strided in (False, True)}
     for kernel in kernels:
         assert "st.global.v4.u32" in compiled(kernel, HOPPER)
         assert spills(assemble(compiled(kernel, HOPPER))) == 0
 
-    gpu, first = InterpretedGpu(), CASES[source][0]
-    assert {c.name: c.digest(gpu.fill) for c in CASES[source]} == {
-        c.name: PINNED[c.name] for c in CASES[source]
+    gpu, first = InterpretedGpu(), CASES[spec][0]
+    assert {c.name: c.digest(gpu.fill) for c in CASES[spec]} == {
+        c.name: PINNED[c.name] for c in CASES[spec]
     }
     assert set(gpu.launched) == kernels
 
     # Extreme words, in a run with a head and a tail that is out of step with memory.
     gpu = InterpretedGpu(grid=(3, 5))
     for words in [0, ONES, ONES, 0], [1 << 31, 1 << 30, ONES >> 1, 3 << 30]:
-        seed, start = place_of(words, 0, source.rounds)
+        seed, start = place_of(words, 0, spec.generator.rounds)
         assert agrees(gpu, first.rule, first.dtype, seed, start - 17, 38, offset=2)
 
 
 @pytest.mark.parametrize(
-    "source",
-    [s for s in SOURCES if s.rounds == 10 and ("float16" in s.name or "box_muller" in s.name)],
-    ids=lambda source: source.name,
+    "spec",
+    [
+        s
+        for s in SPECS
+        if s.generator.rounds == 10 and ("float16" in s.name() or "box_muller" in s.name())
+    ],
+    ids=lambda spec: spec.name(),
 )
-def test_oldest_gpu_gives_the_same_bytes_without_packed_conversions(source):
-    gpu, case = InterpretedGpu(TURING), CASES[source][-1]
+def test_oldest_gpu_gives_the_same_bytes_without_packed_conversions(spec):
+    gpu, case = InterpretedGpu(TURING), CASES[spec][-1]
     assert agrees(gpu, case.rule.resolve(case.parts[0][0]), case.dtype, 5, 0, 1001)
     assert spills(assemble(compiled(*gpu.launched, TURING))) == 0
 
@@ -101,7 +104,9 @@ def test_each_generation_assembles_and_runs_a_strided_kernel(capability):
 
 @pytest.mark.parametrize("itemsize", [1, 2, 4, 8])
 def test_copy_kernels_assemble_without_spills(itemsize):
-    assert spills(assemble(compiled(Kernel(Copied(itemsize), strided=True), HOPPER))) == 0
+    gpu = InterpretedGpu()
+    gpu.fill(np.empty((5, 7), f"i{itemsize}", order="F"), fx.identity(), seed=0)
+    assert spills(assemble(compiled(*gpu.launched, HOPPER))) == 0
 
 
 def test_rules_that_the_cpu_computes_arrive_with_their_pinned_digests():
@@ -136,15 +141,15 @@ def test_loop_length_follows_branches():
 
 
 def test_spills_are_noticed():
-    source = source_of(fx.TruncatedNormal(low=3, high=9), "float64")
-    ptx = compiled(Kernel(source, strided=True), HOPPER)
+    spec = spec_for(fx.TruncatedNormal(low=3, high=9), "float64")
+    ptx = compiled(Kernel(spec, strided=True), HOPPER)
     ptx = ptx.replace(".minnctapersm 2", ".maxnreg 24").replace(".maxntid 256, 1, 1", "")
     assert spills(assemble(ptx)) > 0
 
 
 def test_clamp_is_not_assembled_as_min_and_max_which_order_the_zeros():
-    source = source_of(fx.Uniform(100.1, 101.3), "float32")
-    listing = assemble(compiled(Kernel(source, strided=False), HOPPER), listing=True)
-    assert source.formula.clamped
+    spec = spec_for(fx.Uniform(100.1, 101.3), "float32")
+    listing = assemble(compiled(Kernel(spec, strided=False), HOPPER), listing=True)
+    assert spec.formula.clamped
     assert "FSETP" in listing
     assert "FMNMX" not in listing

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import fillox as fx
-from fillox.engine.cuda import fill
+from fillox.engine import dispatch
+from fillox.engine.core.part import part_at
+from fillox.engine.core.stream import as_key
 from fillox.engine.cuda.geometry import MAX_DIGITS
-from fillox.engine.part import select
 from fillox.engine.tensor import resolve
 from tests.engine.cuda.interpreted import HOPPER, InterpretedGpu, compiled, needs_toolkit
 from tests.engine.cuda.interpreter import execute
@@ -72,7 +73,7 @@ def test_any_strides_and_index_take_one_launch(rule, dtype):
     for _ in range(25):
         shape = tuple(random.choice([3, 4, 5, 18], random.integers(0, 4)).tolist())
         index = tuple(entries[i] for i in random.integers(0, len(entries), len(shape)))
-        out = scrambled(select(shape, index).shape, dtype, random)
+        out = scrambled(part_at(shape, index).shape, dtype, random)
         gpu = filled(out, rule, shape, index, int(random.integers(16)), grid=(8, 256))
         assert len(gpu.launched) == 1
         assert gpu.uploads == any(isinstance(entry, list) for entry in index)
@@ -85,7 +86,7 @@ def test_shards_that_are_in_step_with_memory_use_only_wide_stores(rule, dtype):
 
     gpu = InterpretedGpu(edit=without_narrow_stores)
     for shape, index, offset in ((96,), np.s_[:], 0), ((5, 96), np.s_[:, 36:68], 16):
-        out = np.empty(select(shape, index).shape, dtype)
+        out = np.empty(part_at(shape, index).shape, dtype)
         gpu.fill(out, rule, seed=0, shape=shape, index=index, offset=offset)
         assert np.array_equal(out, fx.sample(shape, rule, seed=0, dtype=dtype)[index])
 
@@ -105,14 +106,15 @@ def test_groups_numbered_past_32_bits_land_in_the_right_place(monkeypatch):
     """Only the last threads run, and only the end of the 2^40 bytes exists."""
     shape, rule = (1 << 20, (1 << 18) + 4), fx.Bits()
     for index in np.s_[:, :], np.s_[:, 4:]:
-        part, launched = select(shape, index), []
+        part, launched = part_at(shape, index), []
         gpu = InterpretedGpu()
         tail = gpu.memory.allocate(32 * 16)
         monkeypatch.setattr(
             gpu, "launch", lambda *launch, launched=launched: launched.append(launch)
         )
-        out = fill.Output(gpu, tail.address + 512 - 4 * part.size, (4 * part.shape[1], 4))
-        fill.write(out, resolve(rule, shape), part, fx.Stream(SEED), None)
+        address, strides = tail.address + 512 - 4 * part.size, (4 * part.shape[1], 4)
+        out = gpu.buffer(address, part.shape, strides, "uint32")
+        dispatch.run(dispatch.prepare(resolve(rule, shape).work, as_key(SEED), out, part), None)
         [(kernel, groups, arguments)] = launched
         ptx = compiled(kernel, HOPPER).replace("%ctaid.x", str(groups // 32 - 1))
         execute(ptx.replace("%nctaid.x", str(groups // 32)), 1, 32, arguments, gpu.memory)
@@ -124,10 +126,10 @@ def test_groups_numbered_past_32_bits_land_in_the_right_place(monkeypatch):
 
 @pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "float64"])
 def test_structured_rules_arrive_in_bounded_pieces_with_any_strides(dtype, monkeypatch):
-    monkeypatch.setattr(fill, "PIECE_BYTES", 40 * np.dtype(dtype).itemsize)
+    monkeypatch.setattr(dispatch, "PIECE_BYTES", 40 * np.dtype(dtype).itemsize)
     rule, random = fx.identity() if dtype == "int8" else fx.sparse(0.3), np.random.default_rng(1)
     assert not filled(np.empty((7, 9), dtype), rule).launched
     assert len(filled(np.empty((7, 9), dtype, order="F"), rule, offset=3).launched) == 2
     for index in np.s_[::-1, 2:], np.s_[[5, 0, 1], :], np.s_[3], np.s_[3, 3]:
-        out = scrambled(select((6, 50), index).shape, dtype, random)
+        out = scrambled(part_at((6, 50), index).shape, dtype, random)
         filled(out, rule, (6, 50), index, offset=15)

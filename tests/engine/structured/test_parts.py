@@ -8,8 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fillox as fx
-from fillox.engine.distributions import orthogonal, slabs, sparse, unit_sum
-from fillox.engine.part import everything
+from fillox.engine import dispatch
+from fillox.engine.core.part import everything
+from fillox.engine.core.stream import as_key
+from fillox.engine.structured import slabs, sparse
+from fillox.engine.structured.base import Tools
 from fillox.engine.tensor import resolve
 from tests.engine.structured.reference import FLOATS, assert_same_bytes
 
@@ -79,7 +82,7 @@ def test_channels_last_and_huge_steps_change_no_byte(rule, shape):
 
 def write_in_pieces(rule, shape, limit, threads=None):
     out = np.empty(shape, np.float32)
-    write = resolve(rule, shape).writer(fx.Stream(1), threads)
+    write = dispatch.writer(resolve(rule, shape).work, as_key(1), threads)
     for where, piece in everything(shape).pieces(limit):
         write(out[where], piece)
     return out
@@ -96,18 +99,18 @@ def test_large_tensor_is_the_same_in_pieces_shards_and_threads(rule, shape):
 
 @pytest.mark.parametrize(
     ("rule", "module", "step"),
-    [(fx.orthogonal(), orthogonal, "orthonormalise"), (fx.sparse(0.5), sparse, "last_zeroed")],
+    [(fx.orthogonal(), dispatch, "orthonormalise"), (fx.sparse(0.5), sparse, "last_zeroed")],
 )
 def test_pieces_of_one_writer_share_their_work(rule, module, step, monkeypatch):
     calls, real = [], getattr(module, step)
-    monkeypatch.setattr(module, step, lambda *given: calls.append(step) or real(*given))
+    monkeypatch.setattr(module, step, lambda *a, **k: calls.append(step) or real(*a, **k))
     write_in_pieces(rule, (40, 30), 60)
     assert calls == [step]
 
 
 def test_pieces_of_a_row_share_its_sum(monkeypatch):
-    drawn, real = [], unit_sum.draw
-    monkeypatch.setattr(unit_sum, "draw", lambda *a: drawn.append(a[4].size) or real(*a))
+    drawn, real = [], Tools.draw
+    monkeypatch.setattr(Tools, "draw", lambda *a: drawn.append(a[3].size) or real(*a))
     write_in_pieces(fx.positive_unit_ball(), (3, 1000), 100)
     assert sum(drawn) == 2 * 3000
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import fillox as fx
-from fillox.engine.distributions.sparse import last_zeroed
+from fillox.engine.structured.sparse import last_zeroed
 from tests.engine.structured import reference
 from tests.engine.structured.reference import FLOATS, assert_same_bytes
 

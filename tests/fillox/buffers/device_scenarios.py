@@ -15,8 +15,8 @@ from fillox._check.cases import cases
 from fillox._check.run import check
 from fillox.engine.cuda import runtime
 from fillox.engine.cuda.kernel import Kernel
-from fillox.engine.cuda.sources import Drawn
-from fillox.engine.distributions.base import program
+from fillox.engine.elementwise.base import program
+from fillox.engine.generators import spec_of
 from tests.engine.cuda.fake_driver import Work, driver
 from tests.engine.cuda.interpreter import parse
 from tests.engine.cuda.memory import POISON
@@ -83,7 +83,7 @@ def test_fill_runs_on_the_arrays_device_and_restores_the_current_one():
 
 def test_launched_code_is_the_code_that_the_other_tests_execute():
     fx.fill(Foreign(), RULE, seed=SEED)
-    kernel = Kernel(Drawn(program(RULE, np.dtype(np.float32)).formula, 10), strided=False)
+    kernel = Kernel(spec_of(program(RULE, np.dtype(np.float32)).formula, 10), strided=False)
 
     def body(ptx):
         return parse(re.sub(r"_ZN\w+_param", "param", ptx))
@@ -102,6 +102,15 @@ def test_fill_only_queues_one_launch_on_the_exported_stream(stream):
     assert driver.queued[1:] == [Work("launch", 0, stream or 0)]
     assert not [name for name in driver.calls if re.search("Sync|Mem|Library", name)]
     assert driver.references == references
+
+
+def test_fill_many_queues_each_array_on_its_own_device_beside_the_cpus():
+    outs = {"first": Foreign(), "host": np.empty((5, 7), np.float32), "second": Foreign(device=1)}
+    fx.fill_many({name: (out, RULE) for name, out in outs.items()}, seed=SEED)
+    assert driver.queued == [Work("launch", 0, 0), Work("launch", 1, 0)]
+    for name, out in outs.items():
+        expected = fx.sample((5, 7), RULE, seed=SEED, name=name)
+        assert np.array_equal(getattr(out, "host", out), expected)
 
 
 def test_stream_is_read_once_the_arrays_device_is_current():

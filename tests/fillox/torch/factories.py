@@ -25,3 +25,20 @@ class Tied(nn.Module):
         self.noise = nn.Buffer(torch.randn(3))
         self.loose, self.listed = torch.rand(2), [torch.rand(2)]
         self.head.bias.no_decay = True
+
+
+def linear():
+    return nn.Linear(2, 2)
+
+
+def on_meta(factory):
+    with torch.device("meta"):
+        return factory()
+
+
+def keeping(tensor, *, registered):
+    module = nn.Module()
+    module.get = lambda: tensor
+    if registered:
+        module.register_buffer("kept", tensor)
+    return module

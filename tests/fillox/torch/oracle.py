@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 
 import fillox as fx
 import fillox.torch as ft
-from fillox.torch._lazy import tickets
+from fillox.torch._recording.lazy import tickets
 
 aten = torch.ops.aten
 

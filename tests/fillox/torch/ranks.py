@@ -85,6 +85,8 @@ def check_tensors(mesh, layouts):
             fx.fill(tensor, fx.xavier_normal(), seed=0, name="w")
             assert tensor._version > version
             assert torch.equal(tensor.full_tensor(), sampled(shape, fx.xavier_normal(), "w"))
+            fx.fill_many({"v": (tensor, fx.xavier_normal())}, seed=0)
+            assert torch.equal(tensor.full_tensor(), sampled(shape, fx.xavier_normal(), "v"))
         index = np.s_[2, 3:4, ::-1]
         fx.fill(tensor, fx.Normal(), seed=0, shape=(5, 6, 13), index=index)
         assert np.array_equal(
@@ -153,8 +155,9 @@ def check_after_forward(mesh, **options):
     for copy in weight, weight.data[1:]:
         with advised("Call reshard() on the sharded module"):
             fx.fill(copy, fx.Normal(), seed=0)
-        with pytest.raises(ValueError, match="gathered copy"):
-            ft.init.normal_(copy)
+        for write in ft.init.normal_, ft.init.zeros_, lambda x: ft.init.constant_(x, 2):
+            with pytest.raises(ValueError, match="gathered copy"):
+                write(copy)
     assert fx.fill(torch.zeros(2), fx.Constant(1), seed=0).all()
     model.reshard()
     fx.fill(model[0].weight, fx.Normal(), seed=0, name="0.weight")
@@ -162,19 +165,26 @@ def check_after_forward(mesh, **options):
 
 
 def check_flattened(use_orig_params):
-    rules, expected = {"*": fx.Normal()}, nn.Sequential(nn.Linear(4, 6))
+    def factory():
+        return nn.Sequential(nn.Linear(4, 6), nn.LayerNorm(6), nn.Linear(6, 2))
+
+    rules, expected, inner = {"*": fx.Normal()}, factory(), factory()
     options = {"device_id": torch.device("cpu"), "use_orig_params": use_orig_params}
-    model = FullyShardedDataParallel(nn.Sequential(nn.Linear(4, 6)), **options)
+    model = FullyShardedDataParallel(inner, ignored_modules=[inner[2]], **options)
     for part in model, model.module:
         with advised("Fill the model inside its summon_full_params"):
             ft.init_module(part, rules, seed=0)
     with pytest.raises(ValueError, match="has flattened"):
-        ft.record(lambda: nn.Sequential(nn.Linear(4, 6))).fill(model, seed=0)
+        ft.record(factory).fill(model, seed=0)
+    for write in ft.init.normal_, lambda piece: fx.fill(piece, fx.Normal(), seed=0):
+        with pytest.raises(ValueError, match="has flattened"):
+            write(next(model.parameters()))
+    assert fx.fill(inner[2].bias, fx.Constant(1), seed=0).all()
     with model.summon_full_params(model):
         ft.init_module(model, rules, seed=0)
     ft.init_module(expected, rules, seed=0)
     with model.summon_full_params(model):
-        assert torch.equal(model.module[0].weight, expected[0].weight)
+        assert all(map(torch.equal, inner.state_dict().values(), expected.parameters()))
 
 
 def on_one_axis(world):

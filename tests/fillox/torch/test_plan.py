@@ -167,3 +167,12 @@ def test_empty_weights_inside_the_factory_are_reported_as_such():
 
     with pytest.raises(ValueError, match="uninitialised: weight, bias"):
         ft.materialize(init_empty_weights()(lambda: nn.Linear(2, 2)), seed=0)
+
+
+def test_a_buffer_that_a_sibling_declares_none_is_not_brought_back():
+    def factory():
+        return nn.Sequential(nn.BatchNorm1d(3, track_running_stats=False), nn.BatchNorm1d(3))
+
+    model = factory()
+    model[1].running_mean = None
+    assert ft.record(factory).fill(model, seed=0)[1].running_mean is None

@@ -16,7 +16,7 @@ def test_no_other_file_uses_a_private_name_of_torch():
         r"\b(torch|nn|aten|module|model|operator|tensor)(\.\w+)*\._(?!_|fillox|draw)\w"
     )
     folder = Path(_private.__file__).parent
-    files = [*folder.glob("*.py"), *(folder.parent / "_buffers").glob("*.py")]
+    files = [*folder.rglob("*.py"), *(folder.parent / "_buffers").glob("*.py")]
     texts = {path.name: path.read_text().replace("fillox.torch", "") for path in files}
     users = [name for name, text in texts.items() if private.search(text)]
     assert users == ["_private.py", "stand_ins.py"]

@@ -93,8 +93,9 @@ def test_torchs_global_generator_is_neither_read_nor_changed():
 
 
 def test_reseeding_to_get_equal_tensors_is_warned_of():
-    with pytest.warns(UserWarning, match="same seed twice"):
-        built(lambda: {name: (torch.manual_seed(0), torch.randn(2))[1] for name in "ab"})
+    with pytest.warns(UserWarning, match="same seed twice") as warned:
+        ft.record(holder(lambda: {x: (torch.manual_seed(0), torch.randn(2))[1] for x in "ab"}))
+    assert {warning.filename for warning in warned} == {__file__}
 
 
 OUTSIDE = torch.arange(3.0)

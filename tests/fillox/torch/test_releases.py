@@ -71,7 +71,7 @@ def test_bytes_are_those_of_fillox_1_0_on_torch_2_13(factory, expected):
 
 @pytest.fixture
 def _unproved():
-    from fillox.torch._proof import require_working_hooks
+    from fillox.torch._recording.proof import require_working_hooks
 
     require_working_hooks.cache_clear()
 

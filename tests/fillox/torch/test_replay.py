@@ -13,8 +13,8 @@ from torch.nn.utils import parametrizations
 
 import fillox as fx
 import fillox.torch as ft
-from fillox.engine.part import select
-from fillox.torch._replay import Replay
+from fillox.engine.core.part import part_at
+from fillox.torch._replay.replay import Replay
 from tests.fillox.torch.oracle import differing, executed, holder, same_bytes, tensors, ties
 
 CASES = {
@@ -288,7 +288,7 @@ def test_replay_equals_the_constructor_really_run(name):
         for axis in range(tensor.ndim if tensor.numel() else 0):
             size = tensor.shape[axis]
             for indices in np.arange(size // 3, size), np.array([size - 1, 0, size // 2]):
-                part = select(tuple(tensor.shape), (slice(None),) * axis + (indices,))
+                part = part_at(tuple(tensor.shape), (slice(None),) * axis + (indices,))
                 out = torch.empty(part.shape, dtype=tensor.dtype)
                 replay.evaluator().write(recorded.value, out, part)
                 assert same_bytes(out, tensor.index_select(axis, torch.from_numpy(indices)))

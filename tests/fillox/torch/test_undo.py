@@ -3,6 +3,7 @@
 import copy
 import functools
 import random
+import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -89,6 +90,15 @@ class Builder(SimpleNamespace):
         return self.parts["base"].append(nn.Linear(4, 2))
 
 
+class Holder(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.parts = SimpleNamespace(base=BASE)
+
+    def build(self):
+        return self.parts.base.append(nn.Linear(4, 2))
+
+
 @either_way
 @pytest.mark.parametrize(
     "factory",
@@ -99,6 +109,8 @@ class Builder(SimpleNamespace):
         lambda model=BASE: model.append(nn.Linear(4, 2)),
         functools.partial(nn.Sequential.append, BASE, nn.ReLU()),
         Builder(data=list(range(10**5)), parts={"base": BASE}).build,
+        Builder(data=[[[i] for i in range(4000)] for _ in range(9)], parts={"base": BASE}).build,
+        Holder().build,
     ],
 )
 def test_the_model_is_found_however_the_factory_refers_to_it(run, factory):
@@ -134,7 +146,8 @@ def test_a_refusal_after_the_recording_undoes_it_too_but_success_does_not():
     assert not base.weight.requires_grad
 
 
-def test_no_generator_is_advanced():
+def test_no_generator_is_advanced(monkeypatch):
+    monkeypatch.setattr(threading, "active_count", lambda: 1)
     seed, numpys, torchs = np.random.default_rng(0), np.random.default_rng(1), torch.Generator()
 
     def draws():
@@ -149,6 +162,24 @@ def test_no_generator_is_advanced():
     with pytest.raises(ValueError, match="allow_foreign"):
         ft.materialize(holder(draws), seed=seed)
     assert states() == before
+
+
+def test_global_generators_are_not_wound_back_under_another_thread():
+    drawn, asked, done = [], threading.Event(), threading.Event()
+    other = threading.Thread(
+        target=lambda: (asked.wait(), drawn.append(random.random()), done.set())
+    )
+
+    def factory():
+        asked.set()
+        done.wait()
+        raise KeyError
+
+    other.start()
+    with pytest.raises(KeyError):
+        ft.record(factory)
+    other.join()
+    assert random.random() != drawn[0]
 
 
 def test_a_refused_save_does_not_advance_its_seed(tmp_path):

@@ -1,0 +1,1 @@
+"""Dtypes, shapes, parts, buffers and streams: what the other layers speak of."""

@@ -1,0 +1,114 @@
+"""Seeds, names and the streams that they pick."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fillox.engine.core.checks import integer
+
+ROUNDS = (10, 7)
+
+
+@dataclass(frozen=True, init=False)
+class Stream:
+    """An endless table of random words, picked by a seed.
+
+    Parameters
+    ----------
+    seed : int or numpy.random.Generator
+        An int in [0, 2**128), or a generator from which one is drawn.
+    rounds : {10, 7}
+        Philox4x32-7 is faster, and passes BigCrush with no safety margin.
+    """
+
+    seed: int
+    rounds: int
+
+    def __init__(self, seed: int | np.integer[Any] | np.random.Generator, rounds: int = 10) -> None:
+        if isinstance(seed, Stream):
+            raise TypeError(
+                "seed is already a Stream. For other rounds use Stream(s.seed, rounds)."
+            )
+        if integer("rounds", rounds) not in ROUNDS:
+            raise ValueError(f"rounds must be 10 or 7, got {rounds}.")
+        self.__dict__.update(seed=_seed_number(seed), rounds=int(rounds))
+
+    def child(self, name: str) -> Stream:
+        """The independent stream of that name, with the same rounds. "" gives this one."""
+        return as_stream(self, name)
+
+
+Seed: TypeAlias = int | np.integer[Any] | Stream | np.random.Generator
+Key: TypeAlias = tuple[int, bytes]
+"""A stream as kernels take it: its rounds, and its seed in 16 little-endian bytes."""
+
+_NAMING = blake2b(digest_size=16, person=b"fillox.stream.1")
+
+
+def random_seed() -> int:
+    """A fresh seed from the operating system. Keep it to get the same values again."""
+    return secrets.randbits(128)
+
+
+def as_key(seed: Seed, name: str = "") -> Key:
+    """The stream that `seed=` and `name=` mean. It advances a Generator, so call it last."""
+    encoded = b"" if type(name) is str and not name else _encode(name)
+    if isinstance(seed, Stream):
+        rounds, number = seed.rounds, seed.seed.to_bytes(16, "little")
+    else:
+        rounds, number = ROUNDS[0], _seed_number(seed).to_bytes(16, "little")
+    if not encoded:
+        return rounds, number
+    naming = _NAMING.copy()
+    naming.update(number + encoded)
+    return rounds, naming.digest()
+
+
+def namer(seed: Seed) -> Callable[[str], Key]:
+    """`as_key` for many names of one seed."""
+    root = rounds, number = as_key(seed)
+    begun = _NAMING.copy()
+    begun.update(number)
+
+    def key_of(name: str) -> Key:
+        naming, encoded = begun.copy(), _encode(name)
+        naming.update(encoded)
+        return (rounds, naming.digest()) if encoded else root
+
+    return key_of
+
+
+def as_stream(seed: Seed, name: str = "") -> Stream:
+    rounds, number = as_key(seed, name)
+    return Stream(int.from_bytes(number, "little"), rounds)
+
+
+def _seed_number(seed: object) -> int:
+    if type(seed) is not int:
+        if isinstance(seed, np.random.Generator):
+            return int.from_bytes(seed.bytes(16), "little")
+        if isinstance(seed, bool) or not isinstance(seed, int | np.integer):
+            raise TypeError(
+                f"seed must be an int, a Stream or a numpy.random.Generator, got {seed!r}. "
+                "For different values on each run, pass fillox.random_seed()."
+            )
+        seed = int(seed)
+    if not 0 <= seed < 1 << 128:
+        shown = seed if seed.bit_length() < 256 else f"one of {seed.bit_length()} bits"
+        raise ValueError(f"seed must be an int from 0 to 2**128 - 1, got {shown}.")
+    return seed
+
+
+def _encode(name: object) -> bytes:
+    if not isinstance(name, str):
+        raise TypeError(f"name must be a str, got {name!r}.")
+    try:
+        return name.encode()
+    except UnicodeEncodeError:
+        raise ValueError(f"name must be valid Unicode, got {name!r}.") from None

@@ -1,0 +1,1 @@
+"""Distributions that one kernel computes, a file for each."""

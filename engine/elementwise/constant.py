@@ -1,0 +1,46 @@
+"""One value everywhere."""
+
+import math
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fillox.engine.core.checks import real
+from fillox.engine.core.dtypes import DType, exact_pattern
+from fillox.engine.elementwise.base import Elementwise
+from fillox.engine.ir.lanes import Lanes
+from fillox.engine.ir.program import Program
+from fillox.engine.ir.spec import Block
+
+
+def repeated(block: Block, pattern: Lanes) -> list[Lanes]:
+    return [pattern] * 4
+
+
+def constant_program(value: float, dtype: DType, rule: object) -> Program:
+    """For Constant, and for any other rule whose parameters leave one value."""
+    return Program.of_bits(repeated, dtype, [exact_pattern(value, dtype, rule)])
+
+
+@dataclass(frozen=True, repr=False)
+class Constant(Elementwise):
+    """`value` in every element: rounded once for a float dtype, and exact for any other.
+
+    An infinity is stored as it is. A finite value that would round to one is refused.
+    """
+
+    value: float
+    # 0.0 == -0.0, but their bytes differ.
+    _sign: float = field(init=False)
+
+    def __post_init__(self) -> None:
+        given: Any = int(self.value) if isinstance(self.value, bool | np.bool_) else self.value
+        number = real("value", given, infinite=True)
+        # A float cannot hold every int64.
+        whole = isinstance(given, Integral) or (math.isfinite(number) and int(given) != int(number))
+        self._set(value=int(given) if whole else number, _sign=math.copysign(1.0, number))
+
+    def _program(self, dtype: DType) -> Program:
+        return constant_program(self.value, dtype, self)

@@ -1,0 +1,47 @@
+"""Normal values, each kept or zeroed on its own."""
+
+from dataclasses import dataclass
+
+from fillox.engine.core.checks import non_negative, probability, real
+from fillox.engine.core.dtypes import DType, exact_pattern, float_format
+from fillox.engine.core.formats import BITS
+from fillox.engine.elementwise import bernoulli
+from fillox.engine.elementwise.base import Elementwise
+from fillox.engine.elementwise.bernoulli import masked, threshold
+from fillox.engine.elementwise.normal import Normal, box_muller, require_reach
+from fillox.engine.ir.lanes import Lanes
+from fillox.engine.ir.program import Program
+from fillox.engine.ir.spec import Block
+
+
+def kept_normals(block: Block, mean: Lanes, std: Lanes, limit: Lanes) -> list[Lanes]:
+    return masked(block, limit.halves(), box_muller(block, mean, std))
+
+
+@dataclass(frozen=True, repr=False)
+class MaskedNormal(Elementwise):
+    """Normal(mean, std) where Bernoulli(keep) is 1, and zero elsewhere.
+
+    It is what `sparse_gaussian` gives.
+    """
+
+    keep: float
+    mean: float = 0.0
+    std: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._set(keep=probability("keep", self.keep), mean=real("mean", self.mean))
+        self._set(std=non_negative("std", self.std))
+
+    def _program(self, dtype: DType) -> Program:
+        stored, mean, std = float_format(dtype, self), self.mean + 0.0, self.std
+        require_reach(dtype, stored, self, mean, std)
+        if self.keep == 1:
+            return Normal(self.mean, self.std)._program(dtype)
+        limit = threshold(self.keep)
+        if not std:
+            transform = bernoulli.wide if dtype.itemsize == 8 else bernoulli.narrow
+            value = exact_pattern(mean, dtype, self)
+            return Program.of_bits(transform, dtype, (limit, value))
+        working = stored.working
+        return Program.of(kept_normals, stored, (working, mean), (working, std), (BITS[8], limit))

@@ -1,0 +1,70 @@
+"""The normal distribution, by Box and Muller's transform."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from fillox.engine.core.checks import non_negative, real
+from fillox.engine.core.dtypes import DType, float_format, require_within
+from fillox.engine.core.formats import FloatFormat
+from fillox.engine.elementwise.base import Elementwise
+from fillox.engine.elementwise.constant import constant_program
+from fillox.engine.ir.lanes import Lanes, flip_sign, fma, polynomial, sqrt, width
+from fillox.engine.ir.program import Program
+from fillox.engine.ir.spec import Block
+from fillox.engine.maths.coefficients import COS, SIN
+from fillox.engine.maths.logarithm import minus_log2_reduced
+from fillox.engine.maths.words import Word, words
+
+REACH = {32: Fraction("6.661"), 64: Fraction("9.42")}
+"""A little more than the largest standard value, by the width in which it is computed."""
+
+
+def _pair(radial: Word, angular: Word, mean: Lanes, std: Lanes) -> list[Lanes]:
+    # The division and the root are slow, so each is followed by work that need not wait for it.
+    reduced = radial.log_argument()
+    x, sign = angular.half_turns()
+    square, bits = x * x, width(x.kind)
+    cosine = polynomial(square, COS[bits])
+    root = sqrt(minus_log2_reduced(*reduced))
+    sine = polynomial(square, SIN[bits]) * x
+    # The radius lacks a factor sqrt(2 ln 2), which both polynomials carry.
+    radius = flip_sign(root * std, sign)
+    return [fma(radius, cosine, mean), fma(radius, sine, mean)]
+
+
+def box_muller(block: Block, mean: Lanes, std: Lanes) -> list[Lanes]:
+    """mean + std * r * (cos t, sin t) from each pair of words.
+
+    A standard value is within 3.63 r eps in float32, for any two words. That counts the worst
+    radius (1.94 eps, at word 0xbf4a113e) with the worst angle (word 0x3fed8160). The worst found
+    in float64 is 1.79 r eps, at words 0xffdc6ac975ff277c and 0xfffffd599a0bffbf.
+    """
+    first, second, third, fourth = words(block, mean.kind)
+    return _pair(first, second, mean, std) + _pair(third, fourth, mean, std)
+
+
+def require_reach(dtype: DType, stored: FloatFormat, rule: object, mean: float, std: float) -> None:
+    """Refuse a normal that could overflow. Only one near the limit needs exact arithmetic."""
+    if 2 * abs(mean) + 32 * std > stored.largest:
+        reach = REACH[stored.working.bits] * Fraction(std)
+        require_within(dtype, rule, abs(stored.working.round(Fraction(mean))) + reach)
+
+
+@dataclass(frozen=True, repr=False)
+class Normal(Elementwise):
+    """Normal with this mean and standard deviation. Reaches 6.66 sigma, or 9.4 in float64."""
+
+    mean: float = 0.0
+    std: float = 1.0
+
+    _is_quick = True
+
+    def __post_init__(self) -> None:
+        self._set(mean=real("mean", self.mean), std=non_negative("std", self.std))
+
+    def _program(self, dtype: DType) -> Program:
+        stored = float_format(dtype, self)
+        if not self.std:
+            return constant_program(self.mean + 0.0, dtype, self)
+        require_reach(dtype, stored, self, self.mean, self.std)
+        return Program.of_floats(box_muller, stored, self.mean + 0.0, self.std)

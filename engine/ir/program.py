@@ -1,0 +1,71 @@
+"""What a distribution asks for, and what a back end is given to run."""
+
+import math
+import struct
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+from fillox.engine.core.buffer import Buffer
+from fillox.engine.core.dtypes import DType
+from fillox.engine.core.formats import BITS, FLOAT32, FLOAT64, FloatFormat, Format, Real
+from fillox.engine.core.part import Part
+from fillox.engine.ir.spec import Formula, Input, KernelSpec, Transform
+
+_CODES: dict[Format, str] = {FLOAT32: "f4x", FLOAT64: "d", BITS[8]: "Q"}
+
+
+@cache
+def _typed(
+    transform: Transform, stored: Format, clamped: bool, *inputs: Format
+) -> tuple[Formula, Callable[..., bytes]]:
+    formula = Formula(transform, tuple(map(Input, inputs)), stored, clamped)
+    return formula, struct.Struct("<" + "".join(map(_CODES.__getitem__, inputs))).pack
+
+
+@dataclass(slots=True)
+class Program:
+    formula: Formula
+    scalars: bytes
+    """The bits of each scalar input, in a little-endian uint64."""
+
+    @classmethod
+    def of(cls, transform: Transform, stored: Format, *inputs: tuple[Format, float]) -> Self:
+        """Scalar inputs of any formats. Floats are rounded to theirs."""
+        formula, pack = _typed(transform, stored, False, *(x for x, _ in inputs))
+        return cls(formula, pack(*(number for _, number in inputs)))
+
+    @classmethod
+    def of_floats(
+        cls, transform: Transform, stored: FloatFormat, *numbers: Real, clamped: bool = False
+    ) -> Self:
+        """Exact numbers, each rounded once to the precision in which `stored` is computed."""
+        working, floats = stored.working, numbers
+        if not isinstance(numbers[0], float):
+            # By way of float64 they would be rounded twice.
+            floats = [math.copysign(working.round(x), -1 if x < 0 else 1) for x in numbers]  # type: ignore[assignment]
+        formula, pack = _typed(transform, stored, clamped, *(working,) * len(numbers))
+        return cls(formula, pack(*floats))
+
+    @classmethod
+    def of_bits(cls, transform: Transform, dtype: DType, parameters: Sequence[int] = ()) -> Self:
+        """A transform of uint64 parameters, which gives integers whose low bits are stored."""
+        return cls.of(transform, BITS[dtype.itemsize], *((BITS[8], x) for x in parameters))
+
+    def added(self, stored: FloatFormat, scale: float) -> "Program":
+        """This program, which must be one for `stored.working`, adding to what is there."""
+        scalars = self.scalars + struct.pack("<" + _CODES[stored.working], scale)
+        return Program(self.formula._replace(stored=stored, adds=True), scalars)
+
+
+@dataclass(slots=True)
+class Job:
+    """One kernel, over a part of its stream. The output is not empty."""
+
+    spec: KernelSpec
+    arguments: bytes
+    out: Buffer
+    part: Part
+    reads: tuple[Buffer, ...] = ()
+    """One for each of the formula's `arrays`, in the output's shape. Only `out` may overlap it."""

@@ -1,0 +1,132 @@
+"""The kernel spec: a hashable value that says all that a kernel's code depends on."""
+
+from collections.abc import Callable, Hashable, Sequence
+from hashlib import blake2b
+from typing import NamedTuple, Protocol, TypeAlias
+
+from llvmlite import ir
+
+from fillox.engine.core.formats import FloatFormat, Format
+from fillox.engine.ir.lanes import U32, U64, Lanes, Target, clamp, fma, join, select
+from fillox.engine.ir.packing import decode, quiet_nan, word_kind
+
+Pair: TypeAlias = tuple[Lanes, Lanes]
+"""The high and low halves of a number."""
+
+SEED_ARGUMENTS = 2
+"""A kernel's arguments are uint64: the seed's low and high halves, then the scalar inputs."""
+
+
+class Block(NamedTuple):
+    """Four consecutive elements of a stream."""
+
+    plane: Callable[[Lanes | int], list[Lanes]]
+    """Gives each one's word on that plane. The number is below 256, and can vary by lane."""
+    number: Pair
+
+    def indices(self) -> list[Lanes]:
+        """Each one's place in the whole tensor, as a uint64."""
+        first = join(*self.number) << 2
+        return [first + i for i in range(4)]
+
+
+class Generator(Hashable, Protocol):
+    name: str
+
+    def block(self, number: Pair, seed: Pair, at_once: int = 0) -> Block:
+        """The halves of `number` are uint32, and those of `seed` uint64.
+
+        The first `at_once` planes are computed now, together, and any other when it is asked for.
+        """
+
+
+Transform: TypeAlias = Callable[..., list[Lanes]]
+"""(block, *inputs) -> its four values. A scalar input is Lanes, and an array a list of four."""
+
+
+class Input(NamedTuple):
+    format: Format
+    is_array: bool = False
+
+
+def each(given: Lanes | list[Lanes]) -> list[Lanes]:
+    """An input's value for each element of a block, whether it is a scalar or an array."""
+    return given if isinstance(given, list) else [given] * 4
+
+
+class Formula(NamedTuple):
+    """What a kernel does with its words."""
+
+    transform: Transform
+    inputs: tuple[Input, ...]
+    stored: Format
+    clamped: bool = False
+    """Whether the last two inputs are the least and greatest value, and not the transform's."""
+    adds: bool = False
+    """Whether it stores fma(scale, value, out). Those two come after all other inputs."""
+
+    def _all_inputs(self) -> tuple[Input, ...]:
+        if self.adds and isinstance(self.stored, FloatFormat):
+            return (*self.inputs, Input(self.stored.working), Input(self.stored, is_array=True))
+        return self.inputs
+
+    @property
+    def arguments(self) -> int:
+        return SEED_ARGUMENTS + sum(not x.is_array for x in self._all_inputs())
+
+    @property
+    def arrays(self) -> list[Format]:
+        return [x.format for x in self._all_inputs() if x.is_array]
+
+    def values(
+        self, block: Block, scalars: Sequence[Lanes], arrays: Sequence[Sequence[Lanes]] = ()
+    ) -> list[Lanes]:
+        """A block's values, from the bits of each scalar and of four elements of each array.
+
+        They are float32 for the 16-bit floats, and uint32 for narrower integers.
+        """
+        scalar, array = iter(scalars), iter(arrays)
+        given = [
+            [decode(x, bits) for bits in next(array)] if is_array else decode(x, next(scalar))
+            for x, is_array in self._all_inputs()
+        ]
+        own = len(self.inputs) - 2 * self.clamped
+        values, rest = self.transform(block, *given[:own]), list(map(each, given[own:]))
+        if self.clamped:
+            # The bounds are representable in the dtype, so clamping commutes with rounding to it.
+            values = list(map(clamp, values, *rest[:2]))
+        if not isinstance(stored := self.stored, FloatFormat):
+            return [x.resize(word_kind(stored)) & (1 << stored.bits) - 1 for x in values]
+        if not self.adds:
+            return values
+        # A constant comes as its bits.
+        floats = [decode(stored.working, x.bits()) for x in values]
+        # Processors disagree about the bits of a NaN.
+        return [select(x == x, x, quiet_nan(stored, x)) for x in map(fma, floats, *rest[-2:])]
+
+
+class KernelSpec(NamedTuple):
+    generator: Generator
+    formula: Formula
+
+    def name(self) -> str:
+        """An identifier that no spec with other code has, and so its key in the disk cache."""
+        formula, listing = self.formula, _listing(self.formula)
+        digest = blake2b(f"{formula[1:]}{listing}".encode(), digest_size=16).hexdigest()
+        return f"{formula.transform.__name__}_{formula.stored}_{self.generator.name}_{digest}"
+
+
+def _listing(formula: Formula) -> str:
+    """Every operation from words to values. A transform's name would not tell closures apart."""
+    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), []), "formula")
+    target = Target(ir.IRBuilder(function.append_basic_block()))
+
+    def unknown(kind: ir.Type, count: int, source: ir.Value = U32(0)) -> list[Lanes]:  # noqa: B008
+        return [target.scalar(target.call(f"any{kind}", kind, source)) for _ in range(count)]
+
+    high, low = unknown(U32, 2)
+    block = Block(lambda plane: unknown(U32, 4, low.like(plane).value), (high, low))
+    scalars = unknown(U64, formula.arguments - SEED_ARGUMENTS)
+    values = formula.values(block, scalars, [unknown(U64, 4) for _ in formula.arrays])
+    target.call("store", ir.VoidType(), *(x.value for x in values))
+    return str(function)

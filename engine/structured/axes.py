@@ -1,0 +1,35 @@
+"""Groups of a tensor's axes, which structured distributions treat as one."""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fillox.engine.core.checks import brief, integer
+from fillox.engine.core.part import Shape
+
+Group: TypeAlias = tuple[int, ...]
+
+
+def as_group(argument: str, axes: Any) -> Group:
+    """A group from an int or a sequence of ints."""
+    listed: Iterable[Any] = axes if np.iterable(axes) and not isinstance(axes, str) else [axes]
+    return tuple(integer(f"each of {argument}", axis) for axis in listed)
+
+
+def partition(rule: object, shape: Shape, *groups: Group) -> list[Group]:
+    """The groups, each ascending and with no negative axis, and last the axes in none of them."""
+    rank = len(shape)
+    named = [axis for group in groups for axis in group]
+    for axis in named:
+        if not -rank <= axis < rank:
+            raise ValueError(f"{brief(rule)} names axis {axis}, which shape {shape} does not have.")
+    taken = {axis % rank for axis in named}
+    if len(taken) < len(named):
+        raise ValueError(f"{brief(rule)} names an axis of shape {shape} twice. Give each one role.")
+    rest = tuple(axis for axis in range(rank) if axis not in taken)
+    return [*(tuple(sorted(axis % rank for axis in group)) for group in groups), rest]
+
+
+def sizes(shape: Shape, axes: Group) -> Shape:
+    return tuple(shape[axis] for axis in axes)

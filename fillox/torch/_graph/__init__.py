@@ -1,0 +1,1 @@
+"""What a recorded tensor holds: an expression, any part of which can be computed later."""

@@ -1,0 +1,1 @@
+"""Runs a constructor without storage, and builds the graph of each of its tensors."""

@@ -1,0 +1,291 @@
+"""The tensors that a constructor gets while it is recorded."""
+
+import weakref
+from collections.abc import Callable
+from contextvars import ContextVar
+from copy import deepcopy
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, ClassVar, NamedTuple, NoReturn
+
+import torch
+from torch.utils.weak import WeakIdKeyDictionary
+
+from fillox.engine.rules import Rule
+from fillox.torch import _private
+from fillox.torch._graph.evaluate import Evaluator
+from fillox.torch._graph.region import Region
+from fillox.torch._graph.survey import is_readable
+from fillox.torch._graph.values import Draw, Filled, Known, Value, cast, converted, patched, viewed
+from fillox.torch._recording.initialisers import DrawnAtOnce
+
+tickets = count(1)
+
+
+class RecordingError(RuntimeError):
+    """A constructor did something that cannot be replayed."""
+
+
+refusals: ContextVar[list[RecordingError]] = ContextVar("refusals")
+"""Those of the current recording. A constructor that catches one would go on to other values."""
+
+
+outside_memory: ContextVar[set[torch.UntypedStorage]] = ContextVar("outside_memory")
+"""That of the Parameters from outside that the current recording has touched."""
+
+
+def refusal(message: str) -> RecordingError:
+    refusals.get([]).append(error := RecordingError(message))
+    return error
+
+
+@dataclass(eq=False)
+class Cell:
+    """A storage, which all its views share."""
+
+    value: Value
+    borrowed: torch.Tensor | None = None
+    """Real memory, which NumPy may still change, if it holds the values in place of `value`."""
+    frozen_because: str = ""
+    arrays: list[weakref.ref[Any]] = field(default_factory=list)
+    """What `numpy()` has returned. They are copies, which a write would leave stale."""
+
+
+def _needs_memory(method: str) -> Any:
+    def refuse(*_: Any, **__: Any) -> NoReturn:
+        raise refusal(
+            f"{method} needs a tensor's memory, which a recorded tensor does not have. Move this "
+            "step to after the model is filled."
+        )
+
+    return refuse
+
+
+def _on_values(method: str) -> Any:
+    """torch.tensor([x, y]) converts its items with dispatch to Python turned off."""
+
+    def convert(tensor: torch.Tensor) -> Any:
+        with _private.unrecorded():
+            return getattr(read(tensor), method)()
+
+    return convert
+
+
+class State(NamedTuple):
+    meta: torch.Tensor
+    cell: Cell
+    kind: type[torch.Tensor] = torch.nn.Parameter
+    """The class that it stands in for, if it is a parameter."""
+
+
+class Lazy(DrawnAtOnce):
+    """A tensor whose elements are an expression."""
+
+    # Not in the tensor's __dict__, which constructors copy from one parameter to another.
+    _states: ClassVar[Any] = WeakIdKeyDictionary()
+
+    share_memory_ = _needs_memory("share_memory_")
+    untyped_storage = _needs_memory("Access to the storage")
+    apply_ = _needs_memory("apply_")
+    map_ = _needs_memory("map_")
+    map2_ = _needs_memory("map2_")
+    __dlpack__ = _needs_memory("DLPack")
+
+    __bool__ = _on_values("__bool__")
+    __complex__ = _on_values("__complex__")
+    __float__ = _on_values("__float__")
+    __index__ = _on_values("__index__")
+    __int__ = _on_values("__int__")
+
+    def __new__(cls, data: torch.Tensor, requires_grad: bool = True, **attributes: Any) -> Any:
+        """For `type(parameter)(data, **vars(parameter))`, by which libraries move a parameter."""
+        return torch.nn.Parameter(data, requires_grad)
+
+    @property
+    def _fillox(self) -> State:
+        return self._states[self]  # type: ignore[no-any-return]
+
+    @_fillox.setter
+    def _fillox(self, state: State) -> None:
+        self._states[self] = state
+
+    def make_real(self, real: torch.Tensor) -> None:
+        kind = self._states.pop(self).kind
+        self.turn_into(real, kind if isinstance(self, torch.nn.Parameter) else torch.Tensor)
+
+    @classmethod
+    def on(cls, meta: torch.Tensor, cell: Cell) -> "Lazy":
+        tensor = cls.like(meta)
+        tensor._fillox = State(meta, cell)
+        return tensor
+
+    @classmethod
+    def holding(cls, value: Value) -> "Lazy":
+        return cls.on(torch.empty(value.shape, dtype=value.dtype, device="meta"), Cell(value))
+
+    @classmethod
+    def __torch_dispatch__(cls, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
+        """Reached only outside the recording, as from a cache that the constructor filled."""
+        if _private.is_copy_check(operator):
+            return True
+        if _private.signature(operator).written and isinstance(args[0], Lazy):
+            raise refusal(
+                "A tensor that was made under fillox.torch.record cannot be changed afterwards, "
+                "or from another thread. Change the model that materialize returns."
+            )
+        named = {name: converted(x, Lazy, read) for name, x in (kwargs or {}).items()}
+        return operator(*converted(args, Lazy, read), **named)
+
+    def __repr__(self) -> str:  # type: ignore[override]
+        return f"<recorded tensor of shape {tuple(self.shape)}, {self.dtype}>"
+
+    def __format__(self, spec: str) -> str:
+        if self.ndim == 0 and (spec or is_readable(value_of(self))):
+            return format(self.item(), spec)
+        return object.__format__(self, spec)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Lazy":
+        meta, cell, kind = self._fillox
+        if isinstance(self, torch.nn.Parameter):
+            copy: Any = torch.nn.Parameter(self.detach().clone(), self.requires_grad)
+            copy._fillox = copy._fillox._replace(kind=kind)
+        else:
+            # Views of one storage stay views of one storage.
+            copy = Lazy.on(meta, memo.setdefault(id(cell), Cell(_contents(cell))))
+            copy.requires_grad_(self.requires_grad)
+            vars(copy).update(deepcopy(vars(self), memo))
+        memo[id(self)] = copy
+        return copy  # type: ignore[no-any-return]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return read(self).__reduce_ex__(protocol)  # type: ignore[no-untyped-call]
+
+    def tolist(self) -> Any:
+        return read(self).tolist()
+
+    def numpy(self, *, force: bool = False) -> Any:
+        with _private.unrecorded():
+            array = read(self).numpy()
+        # It is a copy, so a write to it would be lost.
+        array.flags.writeable = False
+        self._fillox.cell.arrays.append(weakref.ref(array))
+        return array
+
+    def data_ptr(self) -> int:
+        """Equal for views that start at one element, as a check for ties needs. Not an address."""
+        return (id(self._fillox.cell) << 64) + int(self.storage_offset()) * self.element_size()
+
+    def detach(self) -> Any:
+        detached: Any = super().detach()
+        code, variables = _private.caller()
+        if code is _private.NEW_PARAMETER:
+            kind = variables["cls"]
+            if kind.__init__ is not torch.nn.Parameter.__init__:
+                raise refusal(
+                    f"{kind.__name__} is a Parameter subclass with its own __init__, which torch "
+                    "skips for a recorded tensor. Set its attributes in __new__."
+                )
+            detached._fillox = detached._fillox._replace(kind=kind)
+        return detached
+
+    @property
+    def data(self) -> Any:
+        return self.detach()
+
+    @data.setter
+    def data(self, other: torch.Tensor) -> None:
+        self.become(other if isinstance(other, Lazy) else Lazy.holding(value_of(other)))
+
+    def become(self, other: "Lazy") -> None:
+        self.take_layout(other)
+        self._fillox = other._fillox._replace(kind=self._fillox.kind)
+
+    def _draw(self, rule: Rule) -> None:
+        draw(self, rule)
+
+    def _stand_in(self) -> tuple[torch.Tensor, Callable[[], None]]:
+        """A real tensor for `fillox.fill`, which names its own seed, and how to keep it as data."""
+        with _private.unrecorded():
+            real = torch.empty(self.shape, dtype=self.dtype, device="cpu")
+        return real, lambda: write(self, Known(tuple(real.shape), real.dtype, real))
+
+
+def known(real: torch.Tensor, from_generator: bool = False, from_parameter: bool = False) -> Value:
+    """The present contents of a real tensor."""
+    if real.layout != torch.strided or real.is_quantized or real.is_nested:
+        raise refusal("Sparse, nested and quantized tensors cannot be recorded.")
+    with _private.unrecorded():
+        from_parameter = from_parameter or is_reused(real)
+        if real.numel() == 1 and not (from_generator or from_parameter):
+            return Filled(tuple(real.shape), real.dtype, real.item())
+        data = torch.empty(real.shape, dtype=real.dtype, device="cpu").copy_(real.detach())
+    return Known(tuple(real.shape), real.dtype, data, from_generator, from_parameter)
+
+
+def is_reused(tensor: torch.Tensor) -> bool:
+    """Whether a tensor's values come from a Parameter that was made outside the factory."""
+    if isinstance(tensor, Lazy):
+        return tensor._fillox.cell.value.is_reused
+    touched = outside_memory.get(set())
+    return isinstance(tensor, torch.nn.Parameter) or tensor.untyped_storage() in touched
+
+
+def value_of(tensor: torch.Tensor) -> Value:
+    """What a tensor holds now."""
+    if not isinstance(tensor, Lazy):
+        return known(tensor)
+    meta, cell, _ = tensor._fillox
+    region = Region.of(meta)
+    if cell.borrowed is None:
+        return viewed(cell.value, region)
+    with _private.unrecorded():
+        return known(cell.borrowed.as_strided(region.shape, region.strides, region.offset))
+
+
+def _contents(cell: Cell) -> Value:
+    return cell.value if cell.borrowed is None else known(cell.borrowed)
+
+
+def read(tensor: torch.Tensor) -> torch.Tensor:
+    """A real copy of a tensor that is the same for every seed."""
+    with _private.unrecorded():
+        value = value_of(tensor)
+        if not is_readable(value):
+            raise refusal(
+                f"Python code reads the values of a recorded tensor of shape {value.shape} that "
+                "is random or not initialised. They do not exist until there is a seed. Use "
+                "tensor operations in place of item(), if and the like, or move this step to "
+                "after the model is filled."
+            )
+        return Evaluator({}).whole(value)
+
+
+def write(tensor: torch.Tensor, content: Value) -> None:
+    """Overwrite every element of a tensor, with a value of its shape."""
+    if not isinstance(tensor, Lazy):
+        raise refusal(
+            f"The factory writes to a tensor of shape {tuple(tensor.shape)} that it did not "
+            "make. Build the whole model inside the factory."
+        )
+    meta, cell, _ = tensor._fillox
+    region = Region.of(meta)
+    if cell.frozen_because:
+        raise refusal(f"Cannot record a write to a tensor that {cell.frozen_because}.")
+    if any(array() is not None for array in cell.arrays):
+        raise refusal(
+            "Cannot record a write to a tensor whose numpy() array is still in use. Call "
+            "numpy().copy() instead."
+        )
+    if not region.size:
+        return
+    if not region.is_nested:
+        raise refusal(
+            f"Cannot record a write to a view whose elements overlap or interleave (shape "
+            f"{region.shape}, strides {region.strides}). Clone it first."
+        )
+    cell.value = patched(_contents(cell), region, cast(content, tensor.dtype))
+    cell.borrowed = None
+
+
+def draw(tensor: torch.Tensor, rule: Rule) -> None:
+    write(tensor, Draw(tuple(tensor.shape), tensor.dtype, rule, next(tickets)))

@@ -1,0 +1,64 @@
+"""The modes that intercept a constructor's calls to torch."""
+
+import weakref
+from typing import Any
+
+import torch
+
+from fillox.torch import _private
+from fillox.torch._graph.values import flattened
+from fillox.torch._private import signature
+from fillox.torch._recording.lazy import Lazy, refusal
+from fillox.torch._recording.operators import deep_copy, record_operator
+
+
+class DataGuard(torch.overrides.TorchFunctionMode):
+    """Steps on a real tensor that go round the operators, to reach its memory."""
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function is torch.Tensor.__deepcopy__ and _is_plain(args[0]):
+            with self:
+                return deep_copy(*args)
+        # This would leave the real tensor without memory.
+        if (
+            function == _private.SET_DATA
+            and isinstance(args[1], Lazy)
+            and not isinstance(args[0], Lazy)
+        ):
+            raise refusal(
+                "The factory converts or replaces the data of a tensor that it did not make. Use "
+                "copy.deepcopy on a module from outside, with allow_foreign=True."
+            )
+        return function(*args, **(kwargs or {}))
+
+
+def _is_plain(tensor: torch.Tensor) -> bool:
+    is_dense = tensor.layout == torch.strided and not (tensor.is_quantized or tensor.is_nested)
+    return type(tensor) is torch.Tensor and tensor.is_leaf and is_dense and not tensor.is_meta
+
+
+class Recorder(_private.DispatchMode):  # type: ignore[no-untyped-call]
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.made: weakref.WeakValueDictionary[int, Lazy] = weakref.WeakValueDictionary()
+        """The recorded tensors that are still alive."""
+        self.reseeds: list[int] = []
+        """What the constructor passed to torch.manual_seed, each time that a draw followed."""
+        self._mark = torch.default_generator.seed()
+
+    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if _private.is_copy_check(operator):
+            return True
+        if signature(operator).is_composite:
+            with self:
+                return operator.decompose(*args, **(kwargs or {}))
+        if (
+            torch.Tag.nondeterministic_seeded in operator.tags
+            and torch.initial_seed() != self._mark
+        ):
+            self.reseeds.append(torch.initial_seed())
+            self._mark = torch.default_generator.seed()
+        given = dict(zip(signature(operator).positional, args, strict=False)) | (kwargs or {})
+        result = record_operator(operator, given)
+        self.made.update((id(x), x) for x in flattened([result]) if isinstance(x, Lazy))
+        return result

@@ -1,0 +1,68 @@
+"""Each release's pickles load in every later one, and new ones name only what is public."""
+
+import copy
+import pickle
+import pickletools
+from importlib import import_module
+
+import pytest
+
+import fillox as fx
+from tests.released.pickles import FOLDER, examples, rules, values
+from tests.support.processes import run_python
+
+
+def assert_whole(kept):
+    assert values(kept) == kept["values"]
+    assert {*kept["rules"]} <= {*rules()}
+    assert [eval(repr(rule), vars(fx)) for rule in kept["rules"]] == kept["rules"]
+
+
+@pytest.mark.parametrize("release", ["1.0.0"])
+def test_a_released_pickle_gives_the_same_rules_and_bytes(release):
+    kept = pickle.loads((FOLDER / f"{release}.pickle").read_bytes())
+    assert_whole(kept)
+    assert all(export is getattr(fx, name) for name, export in kept["exports"].items())
+
+
+@pytest.mark.parametrize("imports", ["torch, fillox", "fillox, torch"])
+def test_a_released_torch_file_loads_with_or_without_weights_only(imports):
+    script = f"""
+        import {imports}
+        from tests.released.pickles import rules
+        from tests.released.test_pickles import assert_whole
+
+        path = {str(FOLDER / "1.0.0.pt")!r}
+        assert_whole(torch.load(path, weights_only=False))
+        with torch.serialization.safe_globals([fillox.Stream, fillox.Axes, *map(type, rules())]):
+            assert_whole(kept := torch.load(path))
+        print(kept["weight"].tolist())
+    """
+    assert run_python(script) == "[0, 1, 2]"
+
+
+def test_loading_an_old_pickle_is_all_that_a_program_need_do():
+    script = f"""
+        import pickle
+        print(pickle.load(open({str(FOLDER / "1.0.0.pickle")!r}, "rb"))["rules"][0])
+    """
+    assert run_python(script) == "Bernoulli(p=0.3)"
+
+
+def test_new_pickles_name_only_public_paths():
+    kept = examples() | {"exports": [getattr(fx, name) for name in fx.__all__ if name != "compat"]}
+    data = pickle.dumps(kept, protocol=2)
+    named = {text for code, text, _ in pickletools.genops(data) if code.name == "GLOBAL"}
+    assert {"fillox Normal", "fillox Stream", "fillox.schemes.compat.caffe msra"} <= named
+    for module, name in map(str.split, named):
+        assert module == "fillox" or module.startswith("fillox.schemes.compat.")
+        assert name in import_module(module).__all__
+    assert_whole(pickle.loads(data))
+    assert_whole(copy.deepcopy(kept))
+
+
+def test_the_examples_have_every_public_class():
+    modules = [fx, *(getattr(fx.compat, name) for name in fx.compat.__all__)]
+    exports = [getattr(module, name) for module in modules for name in module.__all__]
+    classes = {x for x in exports if isinstance(x, type)}
+    assert classes - set(map(type, rules())) == {fx.Axes, fx.Distribution, fx.Rule, fx.Stream}
