@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fillox.engine.process.float_mode import in_default_mode, is_default
+from fillox.engine.process.float_mode import call_in_default_mode, in_default_mode, is_default
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring, _SHORT.maxother, _SHORT.maxlevel = 160, 200, 2
@@ -29,7 +29,10 @@ class Immutable:
             check = vars(cls)["__post_init__"]
 
             def guarded(self: Immutable, *given: object) -> None:
-                (check if is_default() else in_default_mode(check))(self, *given)
+                if given or not is_default():
+                    call_in_default_mode(check, self, *given)
+                else:
+                    check(self)
 
             cls.__post_init__ = guarded  # type: ignore[attr-defined]
 
@@ -71,7 +74,9 @@ def within(place: object) -> Iterator[None]:
 
 def real(argument: str, value: Any, *, infinite: bool = False) -> float:
     """`value` as a float, which is never NaN, and infinite only if allowed."""
-    if (type(value) is float or type(value) is int) and -1e15 < value < 1e15:
+    if type(value) is float and value - value == 0.0:
+        return value
+    if type(value) is int and -(1 << 53) < value < 1 << 53:
         return float(value)
     number = _as_float(argument, value)
     if math.isfinite(number) or (infinite and math.isinf(number)):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -67,9 +68,14 @@ def as_dtype(dtype: Any, argument: str = "dtype") -> DType:
     raise TypeError(f"{argument} must be one of {', '.join(DTYPES)}, got {found}.")
 
 
+@cache
+def _format_of(dtype: DType) -> FloatFormat | None:
+    return FLOAT_FORMATS.get(dtype.type.__name__)
+
+
 def float_format(dtype: DType, rule: object) -> FloatFormat:
     """The format of `dtype`, for a rule that gives only floats."""
-    if not (stored := FLOAT_FORMATS.get(dtype.type.__name__)):
+    if not (stored := _format_of(dtype)):
         raise TypeError(
             f"{brief(rule)} gives floats, so dtype must be float64, float32, float16 or "
             f"bfloat16, got {dtype}. For integers use Integers, Bernoulli or Bits."

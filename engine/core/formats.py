@@ -60,9 +60,9 @@ class FloatFormat(Format):
         spacing = self.spacing(total)
         steps = total / spacing
         # Rounding to float64 first matters only if that made a tie. What it lost then decides.
-        if steps % 1 == 0.5 and (lost := math.fsum((*terms, -total))):
+        if steps % 1.0 == 0.5 and (lost := math.fsum((*terms, -total))):
             steps += math.copysign(0.5, lost)
-        return round(steps) * spacing
+        return steps.__round__() * spacing
 
     def below(self, x: Real) -> Real:
         """The largest representable value that is less than x."""

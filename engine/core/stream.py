@@ -13,6 +13,7 @@ import numpy as np
 from fillox.engine.core.checks import integer
 
 ROUNDS = (10, 7)
+_SEEDS = 1 << 128
 
 
 @dataclass(frozen=True, init=False)
@@ -58,8 +59,10 @@ def random_seed() -> int:
 
 def as_key(seed: Seed, name: str = "") -> Key:
     """The stream that `seed=` and `name=` mean. It advances a Generator, so call it last."""
-    encoded = b"" if type(name) is str and not name else _encode(name)
-    if isinstance(seed, Stream):
+    encoded = name.encode() if type(name) is str and name.isascii() else _encode(name)
+    if type(seed) is int and 0 <= seed < _SEEDS:
+        rounds, number = ROUNDS[0], seed.to_bytes(16, "little")
+    elif isinstance(seed, Stream):
         rounds, number = seed.rounds, seed.seed.to_bytes(16, "little")
     else:
         rounds, number = ROUNDS[0], _seed_number(seed).to_bytes(16, "little")
@@ -77,9 +80,9 @@ def namer(seed: Seed) -> Callable[[str], Key]:
     begun.update(number)
 
     def key_of(name: str) -> Key:
-        naming, encoded = begun.copy(), _encode(name)
-        naming.update(encoded)
-        return (rounds, naming.digest()) if encoded else root
+        naming = begun.copy()
+        naming.update(name.encode() if type(name) is str and name.isascii() else _encode(name))
+        return (rounds, naming.digest()) if name else root
 
     return key_of
 
@@ -99,7 +102,7 @@ def _seed_number(seed: object) -> int:
                 "For different values on each run, pass fillox.random_seed()."
             )
         seed = int(seed)
-    if not 0 <= seed < 1 << 128:
+    if not 0 <= seed < _SEEDS:
         shown = seed if seed.bit_length() < 256 else f"one of {seed.bit_length()} bits"
         raise ValueError(f"seed must be an int from 0 to 2**128 - 1, got {shown}.")
     return seed

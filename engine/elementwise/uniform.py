@@ -41,8 +41,9 @@ class Uniform(Elementwise):
     _is_quick = True
 
     def __post_init__(self) -> None:
-        self._set(low=real("low", self.low), high=real("high", self.high))
-        require_ordered(self.low, self.high)
+        low, high = real("low", self.low), real("high", self.high)
+        require_ordered(low, high)
+        self._set(low=low, high=high)
 
     def _program(self, dtype: DType) -> Program:
         stored, low, high = float_format(dtype, self), self.low, self.high
@@ -62,7 +63,10 @@ class Uniform(Elementwise):
         if stored is not working:
             limit = min(stored.round(high), stored.round(limit))
         greatest = stored.below(limit)
-        least = 0 - greatest if low == -high else stored.round(low, math.ceil)
+        if low == -high:
+            least = 0 - greatest
+        else:
+            least = start if stored is working and start >= low else stored.round(low, math.ceil)
         require_inhabited(dtype, self, least, greatest)
 
         width = working.sum(high, -low)

@@ -24,6 +24,13 @@ def _typed(
     return formula, struct.Struct("<" + "".join(map(_CODES.__getitem__, inputs))).pack
 
 
+@cache
+def _on_floats(
+    transform: Transform, stored: FloatFormat, clamped: bool, count: int
+) -> tuple[Formula, Callable[..., bytes]]:
+    return _typed(transform, stored, clamped, *[stored.working] * count)
+
+
 @dataclass(slots=True)
 class Program:
     formula: Formula
@@ -41,12 +48,12 @@ class Program:
         cls, transform: Transform, stored: FloatFormat, *numbers: Real, clamped: bool = False
     ) -> Self:
         """Exact numbers, each rounded once to the precision in which `stored` is computed."""
-        working, floats = stored.working, numbers
-        if not isinstance(numbers[0], float):
-            # By way of float64 they would be rounded twice.
-            floats = [math.copysign(working.round(x), -1 if x < 0 else 1) for x in numbers]  # type: ignore[assignment]
-        formula, pack = _typed(transform, stored, clamped, *(working,) * len(numbers))
-        return cls(formula, pack(*floats))
+        formula, pack = _on_floats(transform, stored, clamped, len(numbers))
+        if isinstance(numbers[0], float):
+            return cls(formula, pack(*numbers))
+        # By way of float64 they would be rounded twice.
+        rounded = (math.copysign(stored.working.round(x), -1 if x < 0 else 1) for x in numbers)
+        return cls(formula, pack(*rounded))
 
     @classmethod
     def of_bits(cls, transform: Transform, dtype: DType, parameters: Sequence[int] = ()) -> Self:
