@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TORCH ?= 2.6 2.10 newest
+NUMBA ?= 0.63.0 newest
+NUMBA_TESTS := tests/engine/cpu tests/engine/ir tests/engine/process
 
-.PHONY: demo test test-torch lint compare asv verify
+.PHONY: demo test test-torch test-numba lint compare asv verify
 
 demo: .venv/base.stamp
 	$(BIN)/python examples/demo.py
@@ -13,6 +15,13 @@ test: .venv/test.stamp
 test-torch: $(TORCH:%=build/torch-%/stamp)
 	for version in $(TORCH); do \
 	    build/torch-$$version/bin/python -m pytest -n auto --maxprocesses 4 tests/fillox/torch || exit; \
+	done
+
+test-numba: $(NUMBA:%=build/numba-%/stamp)
+	for version in $(NUMBA); do \
+	    python=build/numba-$$version/bin/python; \
+	    $$python -m fillox check && \
+	    $$python -m pytest -n auto --maxprocesses 4 -k 'not gpu' $(NUMBA_TESTS) || exit; \
 	done
 
 lint: .venv/test.stamp .venv/lint.stamp
@@ -46,4 +55,12 @@ build/torch-%/stamp: pyproject.toml
 	micromamba create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge \
 	    'python<3.14' 'pip>=25.1' 'pytorch=$(subst newest.*,*,$*.*)=cpu_*'
 	$(@D)/bin/python -m pip install --quiet --editable . --group test-torch
+	touch $@
+
+# Its own Numba, llvmlite and NumPy come first on its path, and the rest is that of .venv.
+build/numba-%/stamp: .venv/test.stamp
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet $(subst ==newest,,numba==$*)
+	echo "import site; site.addsitedir('$$(echo $(CURDIR)/.venv/lib/*/site-packages)')" \
+	    > "$$(echo $(@D)/lib/*/site-packages)/shared.pth"
 	touch $@

@@ -51,3 +51,14 @@ jobs:
         with:
           init-shell: none
       - run: make test-torch TORCH=${{ matrix.torch }}
+
+  numba:
+    strategy:
+      fail-fast: false
+      matrix:
+        numba: ["0.63.0", newest]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: make test-numba NUMBA=${{ matrix.numba }}

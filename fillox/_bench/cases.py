@@ -15,7 +15,7 @@ State = TypeVar("State")
 PROBABILITY, INTEGERS, SIGMAS = 0.3, 1000, 2.0
 
 
-class Case(NamedTuple):
+class Workload(NamedTuple):
     kind: str
     dtype: str
     rule: fx.Rule
@@ -24,13 +24,13 @@ class Case(NamedTuple):
 CASES = {
     f"{case.dtype} {case.kind}": case
     for case in (
-        Case("normal", "float32", fx.Normal()),
-        Case("uniform", "float32", fx.Uniform()),
-        Case("normal", "float64", fx.Normal()),
-        Case("truncated", "float32", fx.TruncatedNormal(low=-SIGMAS, high=SIGMAS)),
-        Case("exponential", "float32", fx.Exponential()),
-        Case("bernoulli", "bool", fx.Bernoulli(PROBABILITY)),
-        Case("integers", "int32", fx.Integers(0, INTEGERS)),
+        Workload("normal", "float32", fx.Normal()),
+        Workload("uniform", "float32", fx.Uniform()),
+        Workload("normal", "float64", fx.Normal()),
+        Workload("truncated", "float32", fx.TruncatedNormal(low=-SIGMAS, high=SIGMAS)),
+        Workload("exponential", "float32", fx.Exponential()),
+        Workload("bernoulli", "bool", fx.Bernoulli(PROBABILITY)),
+        Workload("integers", "int32", fx.Integers(0, INTEGERS)),
     )
 }
 

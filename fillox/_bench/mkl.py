@@ -6,7 +6,7 @@ from importlib import metadata
 
 import numpy as np
 
-from fillox._bench.cases import Case, on_threads
+from fillox._bench.cases import Workload, on_threads
 from fillox._bench.turns import Run
 from fillox.engine.core.dtypes import Array
 
@@ -34,7 +34,7 @@ def _succeed(status: int) -> None:
         raise RuntimeError(f"MKL failed with status {status}.")
 
 
-def runs(case: Case, out: Array, threads: int) -> dict[str, Run]:
+def runs(case: Workload, out: Array, threads: int) -> dict[str, Run]:
     if case.kind not in _ROUTINES:
         return {}
     name, method = _ROUTINES[case.kind]

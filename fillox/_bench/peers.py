@@ -9,14 +9,14 @@ import numpy as np
 
 import fillox as fx
 from fillox._bench import mkl
-from fillox._bench.cases import INTEGERS, PROBABILITY, SIGMAS, Case, on_threads
+from fillox._bench.cases import INTEGERS, PROBABILITY, SIGMAS, Workload, on_threads
 from fillox._bench.turns import Run
 from fillox.engine.core.dtypes import Array
 
 _IN_CACHE = 1 << 16
 
 
-def _fillox(case: Case, out: Array, threads: int) -> dict[str, Run]:
+def _fillox(case: Workload, out: Array, threads: int) -> dict[str, Run]:
     fill = partial(fx.fill, out, case.rule, threads=threads)
     return {
         "fillox": partial(fill, seed=0),
@@ -24,7 +24,7 @@ def _fillox(case: Case, out: Array, threads: int) -> dict[str, Run]:
     }
 
 
-def _numpy(case: Case, out: Array, threads: int) -> dict[str, Run]:
+def _numpy(case: Workload, out: Array, threads: int) -> dict[str, Run]:
     if case.kind == "truncated":
         return {}
 
@@ -47,7 +47,7 @@ def _numpy(case: Case, out: Array, threads: int) -> dict[str, Run]:
     }
 
 
-def _torch(case: Case, out: Array, threads: int) -> dict[str, Run]:
+def _torch(case: Workload, out: Array, threads: int) -> dict[str, Run]:
     import torch
 
     torch.set_num_threads(threads)
@@ -60,7 +60,7 @@ def _torch(case: Case, out: Array, threads: int) -> dict[str, Run]:
     return {"torch": ways.get(case.kind) or getattr(tensor, f"{case.kind}_")}
 
 
-def _jax(case: Case, out: Array, threads: int) -> dict[str, Run]:
+def _jax(case: Workload, out: Array, threads: int) -> dict[str, Run]:
     """JAX cannot write to our buffer, so it is given one of its own to reuse. It uses all cores."""
     import jax
 
@@ -80,7 +80,7 @@ def _jax(case: Case, out: Array, threads: int) -> dict[str, Run]:
     return {"JAX": lambda: held.append(refill(key, held.pop()).block_until_ready())}
 
 
-def _memset(case: Case, out: Array, threads: int) -> dict[str, Run]:
+def _memset(case: Workload, out: Array, threads: int) -> dict[str, Run]:
     def clear(byte: int, share: Array) -> None:
         ctypes.memset(share.ctypes.data, byte, share.nbytes)
 
@@ -96,7 +96,7 @@ def installed() -> dict[str, str]:
     return {name: package.version for name, package in found.items() if package}
 
 
-def contenders(case: Case, out: Array, threads: int) -> dict[str, Run]:
+def contenders(case: Workload, out: Array, threads: int) -> dict[str, Run]:
     """fillox first, then every installed peer that has this distribution, then memset."""
     makers = [_fillox, *(_PEERS[name] for name in installed()), _memset]
     return {name: run for make in makers for name, run in make(case, out, threads).items()}
