@@ -85,26 +85,18 @@ def _staged(itemsize: int) -> Task:
         row_table = sheet[bricks.SCRATCH] + worker * sheet[bricks.SCRATCH_SIZE]
         column_table = row_table + 16 * sheet[bricks.BRICK_ROWS]
         stage, located = column_table + 16 * sheet[bricks.BRICK_COLUMNS], int64s_at(row_table)
+        along, beyond = sheet[bricks.COLUMN_AXES], sheet[bricks.END_OF_AXES]
         for brick in range(start, stop):
             rows, first, columns = _open_brick(sheet, brick, row_table, 0)
-            _locate(
-                sheet,
-                sheet[bricks.COLUMN_AXES],
-                sheet[bricks.END_OF_AXES],
-                first,
-                columns,
-                column_table,
-            )
+            _locate(sheet, along, beyond, first, columns, column_table)
             row = 0
             while row < rows:
                 end = row + 1
                 if columns == sheet[bricks.PITCH]:
                     while end < rows and located[end] == located[end - 1] + columns:
                         end += 1
-                position, count = (
-                    sheet[bricks.POSITION] + located[row] + first,
-                    (end - row) * columns,
-                )
+                position = sheet[bricks.POSITION] + located[row] + first
+                count = (end - row) * columns
                 call(sheet[bricks.KERNEL], stage + row * pitch, position, count, arguments, 0, 0)
                 row = end
 
@@ -126,16 +118,11 @@ def _listed(itemsize: int) -> Task:
         blocks, picks = int64s_at(block_list), int64s_at(block_list + 8 * capacity)
         stage = block_list + 16 * capacity
         down, across = int64s_at(row_table), int64s_at(column_table)
+        along, end = sheet[bricks.COLUMN_AXES], sheet[bricks.END_OF_AXES]
+        arguments = address + 8 * sheet[bricks.ARGUMENTS]
         for brick in range(start, stop):
             rows, first, columns = _open_brick(sheet, brick, row_table, 0)
-            _locate(
-                sheet,
-                sheet[bricks.COLUMN_AXES],
-                sheet[bricks.END_OF_AXES],
-                first,
-                columns,
-                column_table,
-            )
+            _locate(sheet, along, end, first, columns, column_table)
             count, latest = 0, -1
             for row in range(rows):
                 for column in range(columns):
@@ -143,14 +130,7 @@ def _listed(itemsize: int) -> Task:
                     count += position >> 2 != latest
                     latest = blocks[count - 1] = position >> 2
                     picks[row * columns + column] = 4 * (count - 1) + position % 4
-            call(
-                sheet[bricks.KERNEL],
-                stage,
-                block_list,
-                count,
-                address + 8 * sheet[bricks.ARGUMENTS],
-                0,
-            )
+            call(sheet[bricks.KERNEL], stage, block_list, count, arguments, 0)
             for row in range(rows):
                 to = sheet[bricks.ADDRESS] + down[rows + row]
                 for column in range(columns):

@@ -14,9 +14,7 @@ from fillox.torch._recording.lazy import Lazy, RecordingError, value_of
 def require_replayable(found: list[Slot]) -> None:
     for slot in found:
         if nn.parameter.is_lazy(slot.tensor):
-            raise RecordingError(
-                f"{slot.name} belongs to a lazy module, so has no shape. Give it its sizes."
-            )
+            raise RecordingError(f"{slot.name} has no shape yet. Give lazy modules their sizes.")
     recorded = [(slot, tensor) for slot in found if isinstance(tensor := slot.tensor, Lazy)]
     for slot, tensor in recorded:
         if isinstance(slot.module, torch.jit.ScriptModule):

@@ -61,7 +61,7 @@ def formula_for(dtype):
 
 
 @on_both
-@pytest.mark.parametrize("dtype", map(np.dtype, ["u4", "u8", "f4", "f8"]), ids=str)
+@pytest.mark.parametrize("dtype", [np.dtype(x) for x in ("u4", "u8", "f4", "f8")], ids=str)
 def test_operators_agree_with_numpy(fill, dtype):
     if dtype.kind == "f":
         edges = [0.0, -0.0, 1, -1, 2, 0.1, 3e38, 1e-40, np.inf, -np.inf, np.nan]

@@ -171,7 +171,7 @@ test_factories = follow(
         lambda: built(lambda: Made(torch.ones(2))).w.tag,
     ),
     way_out(
-        "so has no shape. Give it its sizes",
+        "has no shape yet. Give lazy modules their sizes",
         makes(functools.partial(nn.Sequential, nn.LazyLinear(2))),
         makes(linear),
     ),
