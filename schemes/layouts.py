@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from fillox.engine.core.checks import Immutable
 from fillox.engine.core.part import Shape
-from fillox.engine.structured.axes import Group, as_group, partition, sizes
+from fillox.engine.structured.axes import AxisGroup, as_group, partition, sizes
 
 
 @dataclass(frozen=True, repr=False, init=False)
@@ -16,12 +16,12 @@ class Axes(Immutable):
     `batch_axes` stack independent weights, such as experts. Any other axis is a kernel axis.
     """
 
-    in_axes: Group
-    out_axes: Group
-    batch_axes: Group
+    in_axes: AxisGroup
+    out_axes: AxisGroup
+    batch_axes: AxisGroup
 
     def __init__(
-        self, in_axes: int | Group, out_axes: int | Group, batch_axes: int | Group = ()
+        self, in_axes: int | AxisGroup, out_axes: int | AxisGroup, batch_axes: int | AxisGroup = ()
     ) -> None:
         self._set(in_axes=as_group("in_axes", in_axes), out_axes=as_group("out_axes", out_axes))
         self._set(batch_axes=as_group("batch_axes", batch_axes))
@@ -43,10 +43,10 @@ def check_layout(layout: object) -> None:
 
 
 class Roles(NamedTuple):
-    inputs: Group
-    outputs: Group
-    batch: Group
-    kernel: Group
+    inputs: AxisGroup
+    outputs: AxisGroup
+    batch: AxisGroup
+    kernel: AxisGroup
 
 
 def roles(layout: Layout, shape: Shape) -> Roles:

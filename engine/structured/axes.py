@@ -8,16 +8,16 @@ import numpy as np
 from fillox.engine.core.checks import brief, integer
 from fillox.engine.core.part import Shape
 
-Group: TypeAlias = tuple[int, ...]
+AxisGroup: TypeAlias = tuple[int, ...]
 
 
-def as_group(argument: str, axes: Any) -> Group:
+def as_group(argument: str, axes: Any) -> AxisGroup:
     """A group from an int or a sequence of ints."""
     listed: Iterable[Any] = axes if np.iterable(axes) and not isinstance(axes, str) else [axes]
     return tuple(integer(f"each of {argument}", axis) for axis in listed)
 
 
-def partition(rule: object, shape: Shape, *groups: Group) -> list[Group]:
+def partition(rule: object, shape: Shape, *groups: AxisGroup) -> list[AxisGroup]:
     """The groups, each ascending and with no negative axis, and last the axes in none of them."""
     rank = len(shape)
     named = [axis for group in groups for axis in group]
@@ -31,5 +31,5 @@ def partition(rule: object, shape: Shape, *groups: Group) -> list[Group]:
     return [*(tuple(sorted(axis % rank for axis in group)) for group in groups), rest]
 
 
-def sizes(shape: Shape, axes: Group) -> Shape:
+def sizes(shape: Shape, axes: AxisGroup) -> Shape:
     return tuple(shape[axis] for axis in axes)

@@ -12,7 +12,7 @@ from fillox.engine.elementwise.base import Elementwise, program
 from fillox.engine.elementwise.constant import Constant
 from fillox.engine.ir.program import Program
 from fillox.engine.rules import Distribution
-from fillox.engine.structured.axes import Group, sizes
+from fillox.engine.structured.axes import AxisGroup, sizes
 
 Writer: TypeAlias = Callable[[Array, Part], None]
 """writer(out, part) writes a part into a NumPy array of its shape, with any strides."""
@@ -26,7 +26,7 @@ class Tools(NamedTuple):
     """(normals, gain, wide): see `cpu.householder`."""
 
     def draw(
-        self, source: Elementwise | Program, dtype: DType, part: Part, order: Group = ()
+        self, source: Elementwise | Program, dtype: DType, part: Part, order: AxisGroup = ()
     ) -> Array:
         """A new C-contiguous array of a part of an element-wise tensor, its axes in `order`."""
         order = order or tuple(range(len(part.whole)))

@@ -8,7 +8,7 @@ import numpy as np
 from fillox.engine.core.checks import integer, real
 from fillox.engine.core.dtypes import Array, DType, exact_pattern
 from fillox.engine.core.part import Part, Shape
-from fillox.engine.structured.axes import Group, as_group, partition, sizes
+from fillox.engine.structured.axes import AxisGroup, as_group, partition, sizes
 from fillox.engine.structured.base import Structured, Tools, Writer
 from fillox.engine.structured.slabs import SLAB, centres, flat_index, slabs
 
@@ -25,9 +25,9 @@ class Diagonal(Structured):
 
     value: float = 1.0
     groups: int = 1
-    row_axes: Group = (0,)
-    batch_axes: Group = ()
-    centred_axes: Group = ()
+    row_axes: AxisGroup = (0,)
+    batch_axes: AxisGroup = ()
+    centred_axes: AxisGroup = ()
 
     def __post_init__(self) -> None:
         self._set(value=real("value", self.value) + 0.0)
@@ -36,7 +36,7 @@ class Diagonal(Structured):
         self._set(batch_axes=as_group("batch_axes", self.batch_axes))
         self._set(centred_axes=as_group("centred_axes", self.centred_axes))
 
-    def _axes(self, shape: Shape) -> list[Group]:
+    def _axes(self, shape: Shape) -> list[AxisGroup]:
         return partition(self, shape, self.row_axes, self.batch_axes, self.centred_axes)
 
     def _check(self, shape: Shape, dtype: DType) -> None:

@@ -11,7 +11,7 @@ from fillox.engine.core.checks import real
 from fillox.engine.core.dtypes import Array, DType, float_format, require_within, working_dtype
 from fillox.engine.core.part import Part, Shape
 from fillox.engine.elementwise.normal import Normal
-from fillox.engine.structured.axes import Group, as_group, partition, sizes
+from fillox.engine.structured.axes import AxisGroup, as_group, partition, sizes
 from fillox.engine.structured.base import Structured, Tools, Writer
 from fillox.engine.structured.slabs import (
     SLAB,
@@ -37,16 +37,16 @@ class Orthogonal(Structured):
     """
 
     gain: float = 1.0
-    row_axes: Group = (0,)
-    batch_axes: Group = ()
-    centred_axes: Group = ()
+    row_axes: AxisGroup = (0,)
+    batch_axes: AxisGroup = ()
+    centred_axes: AxisGroup = ()
 
     def __post_init__(self) -> None:
         self._set(gain=real("gain", self.gain), row_axes=as_group("row_axes", self.row_axes))
         self._set(batch_axes=as_group("batch_axes", self.batch_axes))
         self._set(centred_axes=as_group("centred_axes", self.centred_axes))
 
-    def _axes(self, shape: Shape) -> list[Group]:
+    def _axes(self, shape: Shape) -> list[AxisGroup]:
         return partition(self, shape, self.row_axes, self.batch_axes, self.centred_axes)
 
     def _check(self, shape: Shape, dtype: DType) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from fillox.engine.core.dtypes import Array, working_dtype
 from fillox.engine.core.part import Part, Selection
-from fillox.engine.structured.axes import Group, sizes
+from fillox.engine.structured.axes import AxisGroup, sizes
 
 SLAB = 1 << 18
 """Elements in a temporary array."""
@@ -28,12 +28,12 @@ def replaced(part: Part, selections: Mapping[int, Selection]) -> Part:
     return Part(part.whole, merged, (True,) * len(merged))
 
 
-def widened(part: Part, axes: Group) -> Part:
+def widened(part: Part, axes: AxisGroup) -> Part:
     """The part, with all of each of these axes."""
     return replaced(part, {axis: range(part.whole[axis]) for axis in axes})
 
 
-def cut(part: Part, axes: Group, limit: int) -> Iterator[tuple[tuple[Any, ...], Part]]:
+def cut(part: Part, axes: AxisGroup, limit: int) -> Iterator[tuple[tuple[Any, ...], Part]]:
     """Like `Part.pieces`, but along these axes only: `limit` counts their entries."""
     if not part.size:
         return
@@ -47,13 +47,13 @@ def _where(cuts: Mapping[int, slice], part: Part) -> tuple[Any, ...]:
     return (*(cuts.get(axis, slice(None)) for axis in range(len(part.whole))), ...)
 
 
-def slabs(out: Array, part: Part, axes: Group, limit: int) -> Iterator[tuple[Array, Part]]:
+def slabs(out: Array, part: Part, axes: AxisGroup, limit: int) -> Iterator[tuple[Array, Part]]:
     """The pieces that `cut` gives, each with its view of the output."""
     view = part.unsqueeze(np.asarray(out))
     return ((view[where], piece) for where, piece in cut(part, axes, limit))
 
 
-def centres(view: Array, part: Part, axes: Group) -> Iterator[tuple[Array, Part]]:
+def centres(view: Array, part: Part, axes: AxisGroup) -> Iterator[tuple[Array, Part]]:
     """The pieces at size // 2 along all these axes: none, one, or more if an index repeats."""
     middles = {axis: part.whole[axis] // 2 for axis in axes}
     piece = replaced(part, {axis: range(i, i + 1) for axis, i in middles.items()})
@@ -68,7 +68,7 @@ def _find(selection: Selection, index: int) -> list[int]:
     return list(np.flatnonzero(selection == index))
 
 
-def flat_index(part: Part, axes: Group) -> Array:
+def flat_index(part: Part, axes: AxisGroup) -> Array:
     """Each element's C-order position among these axes alone. It has length 1 along the others."""
     flat = np.zeros((1,) * len(part.whole), np.int64)
     for axis in axes:
@@ -88,7 +88,7 @@ def store(view: Array, values: Array) -> None:
 class SharedWork(Generic[Work]):
     """Work on whole `spanned` axes, such as row sums, kept for later parts that will need it."""
 
-    def __init__(self, spanned: Group, compute: Callable[[Part], Work]) -> None:
+    def __init__(self, spanned: AxisGroup, compute: Callable[[Part], Work]) -> None:
         self._spanned, self._compute = spanned, compute
         self._kept: dict[Hashable, Work] = {}
         self._room = _KEPT_BYTES

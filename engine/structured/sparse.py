@@ -21,7 +21,7 @@ from fillox.engine.elementwise.normal import REACH, Normal
 from fillox.engine.ir.lanes import Lanes, join
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block
-from fillox.engine.structured.axes import Group, as_group, partition, sizes
+from fillox.engine.structured.axes import AxisGroup, as_group, partition, sizes
 from fillox.engine.structured.base import Structured, Tools, Writer
 from fillox.engine.structured.slabs import (
     SLAB,
@@ -78,7 +78,7 @@ class Sparse(Structured):
 
     sparsity: float
     std: float = 0.01
-    row_axes: Group = (0,)
+    row_axes: AxisGroup = (0,)
 
     def __post_init__(self) -> None:
         self._set(sparsity=as_sparsity(self.sparsity), std=non_negative("std", self.std))

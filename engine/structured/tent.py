@@ -6,7 +6,7 @@ import numpy as np
 
 from fillox.engine.core.dtypes import Array, DType, float_format
 from fillox.engine.core.part import Part, Shape
-from fillox.engine.structured.axes import Group, as_group, partition
+from fillox.engine.structured.axes import AxisGroup, as_group, partition
 from fillox.engine.structured.base import Structured, Tools, Writer
 from fillox.engine.structured.slabs import SLAB, flat_index, slabs, store
 
@@ -19,7 +19,7 @@ class Tent(Structured):
     1 - |2x - (w - 1)| / 2f.
     """
 
-    axes: Group = (-2, -1)
+    axes: AxisGroup = (-2, -1)
 
     def __post_init__(self) -> None:
         self._set(axes=as_group("axes", self.axes))

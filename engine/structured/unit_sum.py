@@ -9,7 +9,7 @@ import numpy as np
 from fillox.engine.core.dtypes import Array, DType, float_format, working_dtype
 from fillox.engine.core.part import Part, Shape
 from fillox.engine.elementwise.uniform import Uniform
-from fillox.engine.structured.axes import Group, as_group, partition, sizes
+from fillox.engine.structured.axes import AxisGroup, as_group, partition, sizes
 from fillox.engine.structured.base import Structured, Tools, Writer
 from fillox.engine.structured.slabs import (
     SLAB,
@@ -30,7 +30,7 @@ class UnitSum(Structured):
     It is what `positive_unit_ball` resolves to.
     """
 
-    row_axes: Group = (0,)
+    row_axes: AxisGroup = (0,)
 
     def __post_init__(self) -> None:
         self._set(row_axes=as_group("row_axes", self.row_axes))

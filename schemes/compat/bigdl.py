@@ -9,7 +9,7 @@ from fillox.engine.core.part import Shape
 from fillox.engine.elementwise.normal import Normal
 from fillox.engine.elementwise.uniform import Uniform
 from fillox.engine.rules import Distribution
-from fillox.engine.structured.axes import Group, sizes
+from fillox.engine.structured.axes import AxisGroup, sizes
 from fillox.schemes.compat._shared import FrameworkRule, uniform_between
 from fillox.schemes.presets import bias_uniform
 from fillox.schemes.variance_scaling import VarianceScaling
@@ -20,8 +20,8 @@ __all__ = ["cmul", "msra", "random_normal", "random_uniform", "xavier"]
 class _Format(NamedTuple):
     """Each fan is the product of its own axes and of the kernel's."""
 
-    in_axes: Group
-    out_axes: Group
+    in_axes: AxisGroup
+    out_axes: AxisGroup
     kernel_from: int | None = None
 
     @property

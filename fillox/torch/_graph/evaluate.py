@@ -41,9 +41,9 @@ from fillox.torch._graph.values import (
 from fillox.torch._private import aten, invoke, signature
 
 PIECE = 1 << 20
-BLOCK = 1 << 16
+STRETCH = 1 << 16
 """torch's pow, sigmoid and others give other bits at other lengths. So a pointwise step always
-runs on the same blocks of a tensor, whichever of their elements are wanted."""
+runs on the same stretches of a tensor, whichever of their elements are wanted."""
 
 _EXACT = {
     getattr(aten, name + suffix)
@@ -185,20 +185,20 @@ class Evaluator:
         if _is_exact(result.call):
             return self._apply(result, positions)
         if isinstance(positions, range):
-            starts: Any = range(positions.start // BLOCK * BLOCK, positions.stop, BLOCK)
-            blocks = torch.cat([self._block(result, start) for start in starts])
-            return blocks[as_subscript(shifted(positions, -starts[0]))]
+            starts: Any = range(positions.start // STRETCH * STRETCH, positions.stop, STRETCH)
+            stretches = torch.cat([self._stretch(result, start) for start in starts])
+            return stretches[as_subscript(shifted(positions, -starts[0]))]
         out = torch.empty(len(positions), dtype=result.dtype, device="cpu")
         order = np.argsort(positions, kind="stable")
-        for which in np.split(order, np.flatnonzero(np.diff(positions[order] // BLOCK)) + 1):
-            start = int(positions[which[0]]) // BLOCK * BLOCK
-            out[as_subscript(which)] = self._block(result, start)[
+        for which in np.split(order, np.flatnonzero(np.diff(positions[order] // STRETCH)) + 1):
+            start = int(positions[which[0]]) // STRETCH * STRETCH
+            out[as_subscript(which)] = self._stretch(result, start)[
                 as_subscript(positions[which] - start)
             ]
         return out
 
-    def _block(self, result: Result, start: int) -> torch.Tensor:
-        return self._apply(result, range(start, min(start + BLOCK, result.size)))
+    def _stretch(self, result: Result, start: int) -> torch.Tensor:
+        return self._apply(result, range(start, min(start + STRETCH, result.size)))
 
     def _apply(self, result: Result, positions: Positions) -> torch.Tensor:
         # A value that is used twice, as in x * x, would otherwise double the work at each step.
@@ -226,7 +226,7 @@ class Evaluator:
 
 
 def _is_piecewise(result: Result) -> bool:
-    return result.call.is_pointwise and result.size > BLOCK
+    return result.call.is_pointwise and result.size > STRETCH
 
 
 def _is_exact(call: Call) -> bool:
