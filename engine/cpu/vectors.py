@@ -79,7 +79,7 @@ class VectorTarget(Target):
     def wide_product(self, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
         if not x.order:
             return super().wide_product(x, y)
-        if self.isa.wide_multiply:
+        if self.isa.wide_multiply and not y.order:
             return self._assembled_product(x, y)
         # Shuffles, because for a shift and two truncations LLVM multiplies twice on NEON.
         product = (x.resize(U64) * y.resize(U64)).value

@@ -87,7 +87,7 @@ def _operator(
     def method(lanes: Lanes, other: Operand) -> Lanes:
         x, y = (lanes.like(other), lanes) if reflected else (lanes, lanes.like(other))
         if on_ints and not x.is_float:
-            return x.target.apply(x.kind, getattr(x.target.builder, on_ints), x, y)
+            return _int_operation(on_ints, x, y)
         if on_floats and x.is_float:
             return _float_operation(on_floats, x, y)
         raise TypeError(f"lanes of {x.kind} have no {on_ints or on_floats}")
@@ -114,6 +114,7 @@ def _comparison(symbol: str) -> Callable[[Lanes, Operand], Lanes]:
 class Lanes:
     """One number in each lane. Integers are unsigned and wrap; nothing is ever promoted.
 
+    As in NumPy, an integer divided by 0 gives 0. A shift must be by less than the width.
     A comparison gives a mask, which is lanes of BOOL, for `select`, `&`, `|`, `^` and `~`.
     `order` belongs to vector targets: the lane that each element of `value` holds. It is empty
     for a scalar, which stands for the same number in every lane.
@@ -212,6 +213,16 @@ class Lanes:
 Operand: TypeAlias = Lanes | float
 
 
+def _int_operation(name: str, x: Lanes, y: Lanes) -> Lanes:
+    emit, known = getattr(x.target.builder, name), getattr(y.value, "constant", None)
+    if name in ("shl", "lshr") and isinstance(known, int) and known >= width(x.kind):
+        raise TypeError(f"lanes of {x.kind} cannot be shifted by {known}")
+    if name in ("udiv", "urem") and not known:
+        # The processor would trap, even in a lane whose result is not wanted.
+        return select(y == 0, 0, x.target.apply(x.kind, emit, x, select(y == 0, 1, y)))
+    return x.target.apply(x.kind, emit, x, y)
+
+
 def _float_operation(name: str, x: Lanes, *others: Operand) -> Lanes:
     def emit(*values: ir.Value) -> ir.Value:
         return x.target.float_operation(name, *values)
@@ -255,7 +266,7 @@ def join(high: Operand, low: Lanes) -> Lanes:
 
 
 def wide_product(x: Lanes, y: Operand) -> tuple[Lanes, Lanes]:
-    """The high and low halves of x * y, for uint32 x and a y that is the same in every lane."""
+    """The high and low halves of x * y, for uint32. It is quickest if y is a scalar."""
     return x.target.wide_product(x, x.like(y))
 
 

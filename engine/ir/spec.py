@@ -41,7 +41,10 @@ class Generator(Hashable, Protocol):
 
 
 Transform: TypeAlias = Callable[..., list[Lanes]]
-"""(block, *inputs) -> its four values. A scalar input is Lanes, and an array a list of four."""
+"""(block, *inputs) -> its four values. A scalar input is Lanes, and an array a list of four.
+
+Lanes that hold no element of the output run too, with any bits for their arrays' elements.
+"""
 
 
 class Input(NamedTuple):

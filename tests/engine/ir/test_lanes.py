@@ -7,7 +7,7 @@ import pytest
 from llvmlite import ir
 
 from fillox.engine.core.formats import BITS, FLOAT_FORMATS
-from fillox.engine.ir.lanes import F32, U32, U64, Target, select
+from fillox.engine.ir.lanes import F32, U32, U64, Target, select, wide_product
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Formula, Input
 from tests.support.programs import on_both
@@ -31,9 +31,9 @@ ANY = [
 ]
 FLOATS = [lambda x, y: x / y, lambda x, y: 1 / x, lambda x, y: np.float32(0.5) - y]
 INTEGERS = [
-    lambda x, y: x // (y | 1),
-    lambda x, y: x % (y | 1),
-    lambda x, y: 1000 // (1 | y) + 1000 % (1 | x),
+    lambda x, y: x // y,
+    lambda x, y: x % y,
+    lambda x, y: 1000 // y + 1000 % x + x // 7 + y % 0,
     lambda x, y: (x & y) ^ (6 & ~x | 9 ^ y),
     lambda x, y: x << (y & 31) ^ x >> (y & 15),
     lambda x, y: 3 << (y & 15) ^ 99999 >> (x & 15),
@@ -78,6 +78,18 @@ def test_operators_agree_with_numpy(fill, dtype):
         assert (np.signbit(found) == np.signbit(expected))[expected == 0].all(), k
 
 
+def folded_products(block, xs, ys):
+    return [3 * high ^ low for high, low in map(wide_product, xs, ys)]
+
+
+@on_both
+def test_both_factors_of_a_wide_product_can_vary(fill):
+    x, y = np.random.default_rng(0).integers(0, 1 << 32, (2, 300), "u4")
+    formula = Formula(folded_products, (Input(BITS[4], is_array=True),) * 2, BITS[4])
+    found = fill(np.empty_like(x), Program(formula, b""), seed=0, arrays=(x, y))
+    np.testing.assert_array_equal(found, 3 * (x.astype("u8") * y >> 32).astype("u4") ^ x * y)
+
+
 @pytest.mark.parametrize(
     "misuse",
     [
@@ -93,6 +105,8 @@ def test_operators_agree_with_numpy(fill, dtype):
         lambda x, word, long: word + (1 << 32),
         lambda x, word, long: word < -1,
         lambda x, word, long: word / 2,
+        lambda x, word, long: word << 32,
+        lambda x, word, long: long >> 64,
         lambda x, word, long: x // 2,
         lambda x, word, long: x & 1,
     ],
