@@ -58,6 +58,9 @@ class _TorchWatcher:
     def tell_torch(self) -> bool:
         if allow := getattr(sys.modules.get("torch.serialization"), "add_safe_globals", None):
             self._has_told = True
+            # Earlier ones take no names, and would then fail to load any class.
+            if sys.modules["torch"].__version__ < "2.6.dev":
+                return True
             exports = vars(sys.modules["fillox"])
             old = [(name, path) for path, names in OLD_NAMES.items() for name in names.split()]
             classes = [(name, path) for name, path in old if isinstance(exports[name], type)]

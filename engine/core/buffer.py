@@ -45,7 +45,7 @@ class Buffer:
 
     def bounds(self) -> tuple[int, int]:
         """The first byte, and one past the last."""
-        if self.gaps is None:
+        if self.gaps is None or 0 in self.shape:
             return self.address, self.address + math.prod(self.shape) * self.dtype.itemsize
         spans = [(n - 1) * stride for n, stride in zip(self.shape, self.gaps, strict=True)]
         low, high = sum(x for x in spans if x < 0), sum(x for x in spans if x > 0)
@@ -53,7 +53,7 @@ class Buffer:
 
     def as_array(self) -> Array:
         if isinstance(self.owner, np.ndarray):
-            return np.asarray(self.owner)
+            return self.owner
         # Tensor.numpy would stop FSDP from resizing a storage. DLPack is read-only in NumPy 2.0.
         interface = {
             "version": 3,
@@ -83,6 +83,9 @@ class OpaqueBuffer(Buffer):
 
 
 def array_buffer(array: Array) -> Buffer:
+    if type(array) is not np.ndarray:
+        # A proxy, such as weakref's, passes for an array but does not have one's fields.
+        array = array.view(np.ndarray)
     gaps = None if array.flags.c_contiguous else array.strides
     return Buffer(address_of(array), array.shape, gaps, array.dtype, array)
 

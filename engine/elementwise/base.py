@@ -36,7 +36,8 @@ def program(distribution: Elementwise, dtype: DType) -> Program:
     if latest and latest[0] is dtype:
         return latest[1]
     made = distribution._program(dtype) if distribution._is_quick else _shared(distribution, dtype)
-    object.__setattr__(distribution, "_latest", (dtype, made))
+    if distribution._is_ours:
+        object.__setattr__(distribution, "_latest", (dtype, made))
     return made
 
 

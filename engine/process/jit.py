@@ -58,7 +58,7 @@ def _away_from_signals(function: Callable[P, R]) -> Callable[P, R]:
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         is_main = threading.current_thread() is threading.main_thread()
         # Another thread could wait for ever on a lock of this one's: the compiler's, or a module's.
-        if not is_main or compiler_lock.is_locked() or _is_importing():
+        if not is_main or numba_private.is_compiling() or _is_importing():
             return function(*args, **kwargs)
         outcome: Future[R] = Future()
 

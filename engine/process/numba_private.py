@@ -36,6 +36,7 @@ with _relied_on():
     from numba.np.ufunc import parallel as _pool
 
     llvm_lock = binding.ffi.lib._lock._lock
+    is_compiling = compiler_lock.is_locked
     _flatten, _rebuild = CompileResult._reduce, CompileResult._rebuild
 
 __all__ = [
@@ -67,11 +68,13 @@ class _Cache:
     def __init__(self, store: Store) -> None:
         self._store = store
 
+    @_relied_on()
     def load_overload(self, signature: object, context: Any) -> Any:
         # Numba's own would also import all of its compiler, which loaded code does not need.
         payload = self._store.load()
         return None if payload is None else _rebuild(context, *pickle.loads(payload))
 
+    @_relied_on()
     def save_overload(self, signature: object, result: Any) -> None:
         self._store.save(dumps(_flatten(result)))
 

@@ -56,11 +56,11 @@ def gathered_storages() -> dict[int | None, Any]:
     if not hasattr(sys.modules.get(_FSDP2), "FSDPState"):
         return {}
     groups = (group for group in _parameter_groups() if not group.is_sharded)
-    return {at: group for group in groups for at in map(_storage, _copies(group)) if at}
+    return {at: group for group in groups for at in map(storage_address, _copies(group)) if at}
 
 
 def require_not_gathered(tensor: torch.Tensor, gathered: dict[int | None, Any]) -> None:
-    if gathered and _storage(tensor) in gathered:
+    if gathered and storage_address(tensor) in gathered:
         raise ValueError(
             "out is FSDP's gathered copy of a parameter, which it will discard. Call reshard() on "
             "the sharded module, then take the parameter from it again."
@@ -70,7 +70,7 @@ def require_not_gathered(tensor: torch.Tensor, gathered: dict[int | None, Any]) 
 def reshard(model: nn.Module) -> None:
     """Have FSDP2 put its shards back, where a forward pass has left its gathered copies."""
     if gathered := gathered_storages():
-        for group in {gathered.get(_storage(x)) for x in model.parameters()} - {None}:
+        for group in {gathered.get(storage_address(x)) for x in model.parameters()} - {None}:
             group.reshard()  # type: ignore[union-attr]
 
 
@@ -88,7 +88,7 @@ def _copies(group: Any) -> list[torch.Tensor]:
     return [getattr(parameter, name) for parameter in group.fsdp_params]
 
 
-def _storage(tensor: torch.Tensor) -> int | None:
+def storage_address(tensor: torch.Tensor) -> int | None:
     """Its address, which views share."""
     try:
         return int(getattr(tensor, "_local_tensor", tensor).untyped_storage().data_ptr()) or None

@@ -1,5 +1,7 @@
 """`fill_many` is one `fill` for each name, in order, and checks them all first."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -84,3 +86,16 @@ def test_autograd_learns_of_each_write():
     for loss in losses:
         with pytest.raises(RuntimeError, match="modified by an inplace"):
             loss.backward()
+
+
+def test_order_is_kept_with_a_view_that_only_torch_can_write():
+    z = torch.zeros(2, dtype=torch.complex64)
+    fx.fill_many({"a": (z.imag, fx.Constant(1)), "b": (z.conj().imag, fx.Constant(2))}, seed=0)
+    assert z.imag.tolist() == [-2, -2]
+
+
+def test_an_empty_cuda_array_needs_no_address():
+    interface = {"shape": (0, 3), "strides": (12, 4), "typestr": "<f4", "data": (0, False)}
+    empty, other = SimpleNamespace(__cuda_array_interface__=interface | {"version": 3}), np.zeros(2)
+    fx.fill_many({"a": (empty, fx.Normal()), "b": (other, fx.Constant(1))}, seed=0)
+    assert other.all()

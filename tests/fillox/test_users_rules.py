@@ -2,6 +2,7 @@
 
 import enum
 import typing
+import weakref
 from decimal import Decimal
 from fractions import Fraction
 
@@ -51,3 +52,22 @@ def test_an_error_about_the_dtype_names_the_scheme():
 
 def test_annotations_can_be_resolved():
     assert fx.Stream in typing.get_args(typing.get_type_hints(fx.fill)["seed"])
+
+
+def test_a_subclass_that_changes_its_parameter_is_followed():
+    class Annealed(fx.Normal):
+        pass
+
+    rule = Annealed()
+    for std in 1.0, 0.5:
+        object.__setattr__(rule, "std", std)
+        assert (fx.sample(9, rule, seed=0) == fx.sample(9, fx.Normal(0, std), seed=0)).all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("wrap", [weakref.proxy, np.ma.masked_array])
+def test_what_passes_for_an_array_is_filled(wrap, dtype):
+    out = fx.sample((4, 6), fx.Constant(0), seed=0, dtype=dtype)
+    for rule in fx.Normal(), fx.orthogonal():
+        fx.fill(wrap(out), rule, seed=0)
+        assert (out == fx.sample((4, 6), rule, seed=0, dtype=dtype)).all()

@@ -66,3 +66,14 @@ def test_the_examples_have_every_public_class():
     exports = [getattr(module, name) for module in modules for name in module.__all__]
     classes = {x for x in exports if isinstance(x, type)}
     assert classes - set(map(type, rules())) == {fx.Axes, fx.Distribution, fx.Rule, fx.Stream}
+
+
+@pytest.mark.parametrize(("version", "is_told"), [("2.5.1", False), ("2.6.0a0+git1", True)])
+def test_a_torch_that_takes_no_names_is_given_none(version, is_told):
+    script = f"""
+        import torch
+        torch.__version__ = type(torch.__version__)({version!r})
+        import fillox
+        print("fillox" in str(torch.serialization.get_safe_globals()))
+    """
+    assert run_python(script) == str(is_told)

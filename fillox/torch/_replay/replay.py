@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from fillox._buffers.stand_ins import storage_address
 from fillox._buffers.tensor import DTYPE_NAMES, numpy_dtype, tell_autograd, writable_part
 from fillox._fill import fill_each
 from fillox.engine.core.checks import within
@@ -84,6 +85,12 @@ class Replay:
 
     def write(self, *pairs: tuple[Value, torch.Tensor]) -> None:
         """Give each tensor its value. The plain draws are made together."""
+        drawn = {storage_address(out) for x, out in pairs if isinstance(x, Draw)} - {None}
+        if any(storage_address(out) in drawn for x, out in pairs if not isinstance(x, Draw)):
+            # Where tensors share memory, the last one's value is what stays.
+            for pair in pairs:
+                self.write(pair)
+            return
         draws = [(self._names[x.ticket], (out, x.rule)) for x, out in pairs if isinstance(x, Draw)]
         fill_each(draws, self.root, self._threads)
         for value, tensor in pairs:

@@ -22,6 +22,8 @@ def test_no_other_file_uses_numbas_insides():
         "sys.modules['numba.core.ccallback'] = None",
         "del numba.core.compiler.CompileResult._rebuild",
         "numba.core.ccallback.CFunc.__init__ = lambda self, function: None",
+        "kind = numba.core.compiler.CompileResult; kind._reduce = kind._rebuild = lambda: None",
+        "del type(numba.core.compiler_lock.global_compiler_lock).is_locked",
         "del numba.core.codegen.CPUCodegen.magic_tuple",
     ],
 )

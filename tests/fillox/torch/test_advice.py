@@ -176,8 +176,8 @@ test_factories = follow(
         makes(linear),
     ),
     way_out(
-        "Give lazy modules their sizes",
-        makes(lambda: nn.LazyLinear(2)),
+        "their sizes, and convert other tensors",
+        builds(lambda: torch.ones(2).as_subclass(Made)),
         makes(linear),
         lambda: layer().weight.as_subclass(Made),
     ),

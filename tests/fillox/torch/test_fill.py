@@ -1,5 +1,7 @@
 """fx.fill on torch tensors."""
 
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -78,3 +80,17 @@ def test_what_cannot_be_filled_is_refused(make, error, message):
 def test_a_sparsity_in_a_tensor_is_the_decimal_that_was_written(sparsity, zeros, dtype):
     out = fx.fill(torch.empty(100, 3), fx.sparse(torch.tensor(sparsity, dtype=dtype)), seed=0)
     assert (out == 0).sum(dim=0).tolist() == [zeros] * 3
+
+
+def test_memory_that_a_tensor_lets_go_lives_until_the_fill_ends():
+    out = nn.Parameter(torch.zeros(8))
+    storage = weakref.ref(out.untyped_storage())
+
+    class Converting:
+        def resolve(self, shape):
+            out.data = out.data.double()
+            assert storage() is not None
+            return fx.Normal()
+
+    fx.fill(out, Converting(), seed=0)
+    assert storage() is None

@@ -176,3 +176,13 @@ def test_a_buffer_that_a_sibling_declares_none_is_not_brought_back():
     model = factory()
     model[1].running_mean = None
     assert ft.record(factory).fill(model, seed=0)[1].running_mean is None
+
+
+@pytest.mark.parametrize("makers", [(torch.zeros, torch.randn), (torch.randn, torch.zeros)])
+def test_of_two_tensors_on_one_memory_the_later_has_its_way(makers):
+    def factory():
+        return nn.ParameterList([make(4) for make in makers])
+
+    model, plan = factory(), ft.record(factory)
+    model[1].data = model[0].data
+    assert torch.equal(plan.fill(model, seed=0)[0], plan.fill(factory(), seed=0)[1])
