@@ -15,6 +15,8 @@ class Distribution(Immutable, ABC):
     """A rule whose parameters no longer depend on a shape. Only fillox subclasses it."""
 
     _default_dtype: ClassVar[DType] = np.dtype(np.float32)
+    _arrays: ClassVar[tuple[str, ...]] = ()
+    """The fields that refer to arrays. An instance that has some sets its own."""
 
     def resolve(self, shape: Shape) -> "Distribution":
         """The distribution itself."""

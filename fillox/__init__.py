@@ -6,13 +6,24 @@ from fillox import _pickles
 from fillox._fill import fill, fill_many, sample
 from fillox.engine.core.stream import Stream, random_seed
 from fillox.engine.elementwise.bernoulli import Bernoulli
+from fillox.engine.elementwise.beta import Beta
+from fillox.engine.elementwise.binomial import Binomial
 from fillox.engine.elementwise.bits import Bits
 from fillox.engine.elementwise.constant import Constant
 from fillox.engine.elementwise.exponential import Exponential
+from fillox.engine.elementwise.gamma import ChiSquare, Gamma
+from fillox.engine.elementwise.geometric import Geometric
+from fillox.engine.elementwise.hazards import Pareto, Rayleigh, Weibull
 from fillox.engine.elementwise.integers import Integers
+from fillox.engine.elementwise.located import Cauchy, Gumbel, Laplace, Logistic
 from fillox.engine.elementwise.log_normal import LogNormal
 from fillox.engine.elementwise.masked_normal import MaskedNormal
 from fillox.engine.elementwise.normal import Normal
+from fillox.engine.elementwise.open_uniform import OpenUniform
+from fillox.engine.elementwise.parameters import Local
+from fillox.engine.elementwise.poisson import NegativeBinomial, Poisson
+from fillox.engine.elementwise.rademacher import Rademacher
+from fillox.engine.elementwise.student_t import StudentT
 from fillox.engine.elementwise.truncated_normal import TruncatedNormal
 from fillox.engine.elementwise.uniform import Uniform
 from fillox.engine.process.forks import imported as _imported
@@ -20,6 +31,7 @@ from fillox.engine.rules import Distribution, Rule
 from fillox.engine.structured.diagonal import Diagonal
 from fillox.engine.structured.fourier import Fourier
 from fillox.engine.structured.orthogonal import Orthogonal
+from fillox.engine.structured.permutation import Permutation
 from fillox.engine.structured.sparse import Sparse
 from fillox.engine.structured.tent import Tent
 from fillox.engine.structured.unit_sum import UnitSum
@@ -54,25 +66,44 @@ __version__ = "1.0.0"
 __all__ = [
     "Axes",
     "Bernoulli",
+    "Beta",
+    "Binomial",
     "Bits",
+    "Cauchy",
+    "ChiSquare",
     "Constant",
     "Diagonal",
     "Distribution",
     "Exponential",
     "Fourier",
+    "Gamma",
+    "Geometric",
+    "Gumbel",
     "Integers",
+    "Laplace",
+    "Local",
     "LogNormal",
+    "Logistic",
     "MaskedNormal",
+    "NegativeBinomial",
     "Normal",
+    "OpenUniform",
     "Orthogonal",
+    "Pareto",
+    "Permutation",
+    "Poisson",
+    "Rademacher",
+    "Rayleigh",
     "Rule",
     "Sparse",
     "Stream",
+    "StudentT",
     "Tent",
     "TruncatedNormal",
     "Uniform",
     "UnitSum",
     "VarianceScaling",
+    "Weibull",
     "bias_uniform",
     "bilinear",
     "compat",

@@ -55,13 +55,12 @@ def fence(builder: ir.IRBuilder) -> None:
     builder.fence("seq_cst")
 
 
+def emit_stack_space(builder: ir.IRBuilder, size: int) -> ir.Value:
+    space = alloca_once(builder, U8, size)
+    space.align = CACHE_LINE
+    return builder.ptrtoint(space, U64)
+
+
 def stack_space(size: int) -> Callable[[], Any]:
     """A function that gives the address of `size` bytes on its caller's stack."""
-
-    @emitted(types.int64)
-    def reserve(builder: ir.IRBuilder) -> ir.Value:
-        space = alloca_once(builder, U8, size)
-        space.align = CACHE_LINE
-        return builder.ptrtoint(space, U64)
-
-    return reserve
+    return emitted(types.int64)(lambda builder: emit_stack_space(builder, size))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from llvmlite import ir
 
 from fillox.engine.core.formats import FLOAT64, Format
+from fillox.engine.cpu.gathering import GatheringTarget
 from fillox.engine.cpu.isa import InstructionSet
 from fillox.engine.cpu.memory import CACHE_LINE, emit_prefetch, pointer
 from fillox.engine.cpu.vectors import VectorTarget
@@ -14,7 +15,7 @@ from fillox.engine.ir.packing import encode, pack
 from fillox.engine.ir.spec import Block, Formula, KernelSpec, Pair
 
 
-class TileTarget(VectorTarget):
+class TileTarget(GatheringTarget):
     """Keeps slow float operations in the order written, a step on every register at a time.
 
     LLVM would finish one register first, a chain too long for the processor to see past.
@@ -33,13 +34,11 @@ class TileTarget(VectorTarget):
         )
 
 
-def _paired_planes(formula: Formula) -> int:
-    return 2 if formula.stored is FLOAT64 else 0
-
-
 def fitted(isa: InstructionSet, formula: Formula) -> InstructionSet:
     """The instruction set, with as many registers in flight as suit this formula."""
-    return replace(isa, registers=isa.float64_registers) if _paired_planes(formula) else isa
+    # The larger the tile, the fewer idle lanes there are among those that try again.
+    is_narrow = formula.stored is FLOAT64 and not formula.makes_attempts
+    return replace(isa, registers=isa.float64_registers) if is_narrow else isa
 
 
 def _load_arguments(target: VectorTarget, address: ir.Value, count: int) -> list[Lanes]:
@@ -96,8 +95,8 @@ def compute(
     chosen = unknown_yet(kind)
     read = [[unknown_yet(ir.IntType(x.bits)) for _ in range(4)] for x in formula.arrays]
     low, high, *scalars = _load_arguments(target, arguments, formula.arguments)
-    block = spec.generator.block(number(chosen), (high, low), _paired_planes(formula))
-    aligned = Block(lambda plane: target.in_one_order(block.plane(plane)), block.number)
+    words, numbered = spec.generator.block(number(chosen), (high, low))
+    aligned = Block(lambda *which: list(map(target.in_one_order, words(*which))), numbered)
     values = formula.values(aligned, scalars, read)
     bits = encode(formula.stored, values, not formula.adds, target.to_float16)
     data, order = arrange(target, formula.stored, bits)

@@ -56,8 +56,20 @@ class VectorTarget(Target):
         order = next((x.order for x in operands if x.order), ())
         return Lanes(self, kind, emit(*(self.ordered(x, order) for x in operands)), order)
 
+    def load(self, address: Lanes, kind: Kind) -> Lanes:
+        if not address.order:
+            return super().load(address, kind)
+        # Gather instructions are no quicker, on AMD or under Intel's microcode for Downfall.
+        builder, loaded = self.builder, shaped_like(address.value, kind)(None)
+        for lane in map(U32, range(len(address.order))):
+            one = super().load(self.scalar(builder.extract_element(address.value, lane)), kind)
+            loaded = builder.insert_element(loaded, one.value, lane)
+        return Lanes(self, kind, loaded, address.order)
+
     def any(self, mask: Lanes) -> ir.Value:
-        folded = reduce(self.builder.or_, self.split(self.varying(mask).value, self.isa.lanes))
+        if not mask.order:
+            return mask.value
+        folded = reduce(self.builder.or_, self.split(mask.value, self.isa.lanes))
         bits = self.builder.bitcast(folded, ir.IntType(self.isa.lanes))
         return self.builder.icmp_unsigned("!=", bits, bits.type(0))
 

@@ -40,7 +40,8 @@ class PtxTarget(Target):
     def float_operation(self, name: str, *values: ir.Value) -> ir.Value:
         # ptxas fuses a multiply and an add unless they name their rounding.
         kind = values[0].type
-        return self.instruction(f"{name}.rn.f{width(kind)}", kind, *values)
+        stem = f"cvt.rmi.f{width(kind)}" if name == "floor" else f"{name}.rn"
+        return self.instruction(f"{stem}.f{width(kind)}", kind, *values)
 
     def wide_product(self, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
         # Given a plain product, NVVM keeps all of Philox in 64 bits.

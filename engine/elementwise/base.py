@@ -1,34 +1,114 @@
 """What every element-wise distribution is."""
 
 from abc import abstractmethod
-from functools import lru_cache
+from dataclasses import fields
+from functools import cache, lru_cache
 from typing import Any, ClassVar
 
-from fillox.engine.core.dtypes import DType
+from fillox.engine.core.dtypes import DType, float_format
+from fillox.engine.core.formats import Format
 from fillox.engine.core.part import Shape
+from fillox.engine.elementwise import lanewise
+from fillox.engine.elementwise.parameters import Domain, as_array, is_array
+from fillox.engine.ir.lanes import Lanes
 from fillox.engine.ir.program import Program
+from fillox.engine.ir.spec import Block, Formula
 from fillox.engine.rules import Distribution
 
 
 class Elementwise(Distribution):
-    """A distribution in which each value depends only on the words of its own block."""
+    """A distribution in which each value depends only on its own block's words and parameters.
+
+    Declare it with `eq=False`, since a dataclass's own comparison cannot take arrays.
+    """
 
     __slots__ = ("_latest",)
     _latest: tuple[DType, Program]
     """A slot, so that it is no part of the distribution's value."""
 
+    _domains: ClassVar[dict[str, Domain]] = {}
+    """Each parameter's, in the order of the fields."""
     _is_quick: ClassVar[bool] = False
     """Whether `_program` takes no longer than to look for an equal distribution's."""
 
+    def __post_init__(self) -> None:
+        given = self.__dict__
+        for name, (least, greatest, check, plain, _) in self._domains.items():
+            if type(value := given[name]) is plain and least <= value <= greatest:
+                continue
+            if type(value) is not int and is_array(value):
+                self._set(**{name: as_array(name, value)}, _arrays=(*self._arrays, name))
+            else:
+                given[name] = check(name, value)
+        if not self._arrays:
+            self._relate()
+
+    def _relate(self) -> None:
+        """Raise unless scalar parameters, each in its domain, also suit one another."""
+
+    def _stored(self, dtype: DType) -> Format:
+        """Raises if no parameters would suit the dtype."""
+        return float_format(dtype, self)
+
     @abstractmethod
     def _program(self, dtype: DType) -> Program:
-        """Check the parameters against the dtype, and turn them into a kernel's."""
+        """Check scalar parameters against the dtype, and turn them into a kernel's."""
 
-    def _check(self, shape: Shape, dtype: DType) -> Program:
-        return program(self, dtype)
+    @classmethod
+    def _values(cls, block: Block, dtype: DType, *parameters: Any) -> list[Lanes]:
+        """What `_program` stores, from the four values of each parameter: see `lanewise`."""
+        raise NotImplementedError
+
+    @classmethod
+    def _fits(cls, dtype: DType, *parameters: Any) -> Any:
+        """Where one element's parameters, each in its domain, are not refused: a mask, or True."""
+        return True
+
+    def _lanewise(self, dtype: DType, dtypes: dict[str, DType]) -> Program:
+        """The program of `_values`, which reads arrays of these dtypes."""
+        made = _formula(type(self), dtype, self._stored(dtype), *map(dtypes.get, self._domains))
+        return Program(made, self._scalars())
+
+    def _scalars(self) -> bytes:
+        scalars = (x for x in self._domains.items() if x[0] not in self._arrays)
+        return b"".join(lanewise.packed(domain, getattr(self, name)) for name, domain in scalars)
+
+    def _check(self, shape: Shape, dtype: DType) -> Program | None:
+        if not self._arrays:
+            return program(self, dtype)
+        self._stored(dtype)
+        return None
+
+    def _identity(self) -> tuple[object, ...]:
+        names = _compared(type(self))
+        return tuple(id(getattr(self, x)) if x in self._arrays else getattr(self, x) for x in names)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Elementwise) or type(other) is not type(self):
+            return NotImplemented
+        return self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        if self._arrays:
+            raise TypeError(f"a {type(self).__name__} that refers to arrays is unhashable.")
+        return hash(self._identity())
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
+
+
+@cache
+def _compared(kind: Any) -> list[str]:
+    return [field.name for field in fields(kind) if field.compare]
+
+
+@cache
+def _formula(kind: type[Elementwise], dtype: DType, stored: Format, *read: DType | None) -> Formula:
+    def values(block: Block, *parameters: Any) -> list[Lanes]:
+        return kind._values(block, dtype, *parameters)
+
+    name = next(base for base in kind.__mro__ if "_domains" in vars(base)).__name__
+    return lanewise.formula(name, values, list(kind._domains.values()), read, stored)
 
 
 def program(distribution: Elementwise, dtype: DType) -> Program:

@@ -1,7 +1,7 @@
 """Philox4x32 (Salmon, Moraes, Dror and Shaw, 2011), and where format 1 reads it."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from fillox.engine.ir.lanes import Lanes, wide_product
@@ -47,16 +47,11 @@ class Philox:
     def __init__(self, rounds: int) -> None:
         self.rounds, self.name = rounds, f"philox{rounds}"
 
-    def block(self, number: Pair, seed: Pair, at_once: int = 0) -> Block:
-        high, low = number
+    def block(self, number: Pair, seed: Pair) -> Block:
         (c3, c2), (k1, k0) = seed[0].halves(), seed[1].halves()
 
-        def compute(*planes: Lanes | int) -> list[list[Lanes]]:
+        def words(number: Pair, planes: Sequence[Lanes | int]) -> list[list[Lanes]]:
+            high, low = number
             return philox([[low, high | p << 24, c2, c3] for p in planes], (k0, k1), self.rounds)
 
-        ready = compute(*range(at_once))
-
-        def plane(p: Lanes | int) -> list[Lanes]:
-            return ready[p] if isinstance(p, int) and p < at_once else compute(p)[0]
-
-        return Block(plane, number)
+        return Block(words, number)

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Protocol, TypeAlias, runtime_checkable
 
 from llvmlite import ir
 
-from fillox.engine.ir.lanes import U32, Lanes, select
+from fillox.engine.ir.lanes import U32, Lanes, any_of, select
 
 
 def _in_order_of(model: Lanes, x: Lanes) -> Lanes:
@@ -26,7 +27,7 @@ def or_arriving(variables: list[Lanes], values: Sequence[Lanes], source: ir.Bloc
 
 
 def rarely(
-    mask: Lanes, exact: Callable[[], Sequence[Lanes]], usual: Sequence[Lanes]
+    mask: Lanes, exact: Callable[[], Sequence[Lanes]], usual: Sequence[Lanes], is_rare: bool = True
 ) -> list[Lanes]:
     """`exact()`, skipped in favour of `usual` when the mask holds in no lane.
 
@@ -34,7 +35,7 @@ def rarely(
     """
     target, builder = mask.target, mask.target.builder
     usual, needed, before = list(map(target.varying, usual)), target.any(mask), builder.block
-    with builder.if_then(needed, likely=False):
+    with builder.if_then(needed, likely=False if is_rare else None):
         results = [_in_order_of(x, y) for x, y in zip(usual, exact(), strict=True)]
         inside = builder.block
     return or_arriving(arriving(usual, before), results, inside)
@@ -66,3 +67,76 @@ def loop(
     builder.branch(head)
     builder.position_at_end(done)
     return current
+
+
+def repeat(
+    state: Sequence[Lanes], step: Callable[..., tuple[Lanes, Sequence[Lanes]]], name: str = ""
+) -> list[Lanes]:
+    """`again, state = step(*state)`, once and then for as long as `again` holds in any lane.
+
+    Unlike in `loop`, finished lanes go on, and what starts as a scalar must stay one.
+    """
+    target, builder = state[0].target, state[0].target.builder
+    before, body = builder.block, builder.append_basic_block(name)
+    builder.branch(body)
+    builder.position_at_end(body)
+    variables = arriving(state, before)
+    again, stepped = step(*variables)
+    following = [_in_order_of(x, new) for x, new in zip(variables, stepped, strict=True)]
+    needed, done = target.any(again), builder.append_basic_block()
+    or_arriving(variables, following, builder.block)
+    builder.cbranch(needed, body, done)
+    builder.position_at_end(done)
+    return following
+
+
+Four: TypeAlias = Sequence[Lanes]
+"""A value for each element of a block."""
+Attempt: TypeAlias = Callable[..., tuple[Lanes, Lanes]]
+"""(turn, *one element's inputs) -> its value, and a mask that asks for another turn."""
+
+ATTEMPTS = "attempts"
+"""Marks them in a formula's listing."""
+
+
+@runtime_checkable
+class Gathers(Protocol):
+    """A target that has its own way to make attempts."""
+
+    def attempts(
+        self, pending: Four, otherwise: Four, given: Sequence[Four], attempt: Attempt, most: int
+    ) -> list[Lanes]: ...
+
+
+def attempts(
+    pending: Four, otherwise: Four, given: Sequence[Four], attempt: Attempt, most: int = 1
+) -> list[Lanes]:
+    """The last of up to `most` attempts for each pending element, and `otherwise` for the rest.
+
+    Only pending elements cost anything, and `attempt` is emitted once for all four. It runs on
+    lanes of its own, so whatever varies must come through `given`. Idle lanes have other
+    elements' inputs.
+    """
+    target = pending[0].target
+    run = target.attempts if isinstance(target, Gathers) else _one_by_one
+    return rarely(
+        any_of(pending), lambda: run(pending, otherwise, given, attempt, most), otherwise, False
+    )
+
+
+def _one_by_one(
+    pending: Four, otherwise: Four, given: Sequence[Four], attempt: Attempt, most: int
+) -> list[Lanes]:
+    zero = pending[0].target.scalar(U32(0))
+
+    def element(i: Lanes, *results: Lanes) -> tuple[Lanes, Four]:
+        def own(four: Four) -> Lanes:
+            if all(x is four[0] for x in four):
+                return four[0]
+            return select(i < 2, select(i == 0, *four[:2]), select(i == 2, *four[2:]))
+
+        inputs, start = list(map(own, given)), [own(results), own(pending)]
+        value, _ = loop(start, lambda _, x: x, lambda turn, *_: attempt(turn, *inputs), most)
+        return i < 3, [i + 1, *(select(i == j, value, x) for j, x in enumerate(results))]
+
+    return repeat([zero, *otherwise], element, ATTEMPTS)[1:]

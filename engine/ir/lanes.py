@@ -52,8 +52,8 @@ class Target:
         return self.builder.call(function, values)
 
     def float_operation(self, name: str, *values: ir.Value) -> ir.Value:
-        """One correctly rounded add, sub, mul, div, fma or sqrt."""
-        if name not in ("fma", "sqrt"):
+        """One correctly rounded add, sub, mul, div, fma, sqrt or floor."""
+        if name not in ("fma", "sqrt", "floor"):
             return getattr(self.builder, "f" + name)(*values)
         kind = values[0].type
         vector = isinstance(kind, ir.VectorType)
@@ -71,6 +71,11 @@ class Target:
     def shift_out(self, x: Lanes, amount: Lanes) -> Lanes:
         """x << amount for a uint32, where an amount of 32 leaves 0."""
         return select(amount < 32, x << amount, 0)
+
+    def load(self, address: Lanes, kind: Kind) -> Lanes:
+        """From an aligned address, which must be readable in every lane, wanted or not."""
+        pointer = self.builder.inttoptr(address.value, kind.as_pointer())
+        return self.scalar(self.builder.load(pointer, align=width(kind) // 8))
 
     def any(self, mask: Lanes) -> ir.Value:
         """A scalar that is true if the mask holds in some lane."""
@@ -190,12 +195,21 @@ class Lanes:
         return self._cast("zext" if width(kind) > width(self.kind) else "trunc", kind)
 
     def signed_to_float(self) -> Lanes:
-        """A uint32 read as two's complement and rounded to float32."""
-        return self._cast("sitofp", F32)
+        """A uint32 or uint64 read as two's complement, and rounded to a float as wide."""
+        return self._cast("sitofp", F32 if self.kind == U32 else F64)
 
     def unsigned_to_float(self) -> Lanes:
-        """A uint32 rounded to float32. Several instructions before AVX-512."""
-        return self._cast("uitofp", F32)
+        """The same, for one with no sign. Several instructions before AVX-512."""
+        return self._cast("uitofp", F32 if self.kind == U32 else F64)
+
+    def to(self, kind: Kind) -> Lanes:
+        """A float, widened or rounded."""
+        return self._cast("fpext" if kind == F64 else "fptrunc", kind)
+
+    def truncated(self) -> Lanes:
+        """A float64's whole part, or the nearest to it that a uint64 holds. NaN gives 0."""
+        # Processors disagree about what is out of range.
+        return smaller(larger(self, 0.0), float((1 << 64) - 2048))._cast("fptoui", U64)
 
     def bits(self) -> Lanes:
         """The integer with the same bits."""
@@ -239,6 +253,10 @@ def sqrt(x: Lanes) -> Lanes:
     return _float_operation("sqrt", x)
 
 
+def floor(x: Lanes) -> Lanes:
+    return _float_operation("floor", x)
+
+
 def select(mask: Lanes, x: Operand, otherwise: Operand) -> Lanes:
     """x where the mask holds. One of the two choices must be lanes, which gives the kind."""
     model: Any = x if isinstance(x, Lanes) else otherwise
@@ -248,6 +266,20 @@ def select(mask: Lanes, x: Operand, otherwise: Operand) -> Lanes:
 
 def any_of(masks: Iterable[Lanes]) -> Lanes:
     return reduce(operator.or_, masks)
+
+
+def all_of(masks: Iterable[Lanes]) -> Lanes:
+    return reduce(operator.and_, masks)
+
+
+def smaller(x: Lanes, y: Operand) -> Lanes:
+    """y, if they have no order."""
+    return select(x < y, x, y)
+
+
+def larger(x: Lanes, y: Operand) -> Lanes:
+    """y, if they have no order."""
+    return select(x > y, x, y)
 
 
 def clamp(x: Lanes, lowest: Operand, highest: Operand) -> Lanes:

@@ -1,12 +1,14 @@
 """The kernel spec: a hashable value that says all that a kernel's code depends on."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple, Protocol, TypeAlias
 
 from llvmlite import ir
 
 from fillox.engine.core.formats import FloatFormat, Format
+from fillox.engine.ir.control import ATTEMPTS
 from fillox.engine.ir.lanes import U32, U64, Lanes, Target, clamp, fma, join, select
 from fillox.engine.ir.packing import decode, quiet_nan, word_kind
 
@@ -20,9 +22,20 @@ SEED_ARGUMENTS = 2
 class Block(NamedTuple):
     """Four consecutive elements of a stream."""
 
-    plane: Callable[[Lanes | int], list[Lanes]]
-    """Gives each one's word on that plane. The number is below 256, and can vary by lane."""
+    words: Callable[[Pair, Sequence[Lanes | int]], list[list[Lanes]]]
+    """Those of any block of the stream, given its number, on each of some planes."""
     number: Pair
+
+    def planes(self, *numbers: Lanes | int) -> list[list[Lanes]]:
+        """As `plane` for each, but computed in step, which is quicker."""
+        return self.words(self.number, numbers)
+
+    def plane(self, number: Lanes | int) -> list[Lanes]:
+        """Each one's word on that plane. The number is below 256, and can vary by lane."""
+        return self.planes(number)[0]
+
+    def at(self, number: Pair) -> "Block":
+        return Block(self.words, number)
 
     def indices(self) -> list[Lanes]:
         """Each one's place in the whole tensor, as a uint64."""
@@ -33,11 +46,8 @@ class Block(NamedTuple):
 class Generator(Hashable, Protocol):
     name: str
 
-    def block(self, number: Pair, seed: Pair, at_once: int = 0) -> Block:
-        """The halves of `number` are uint32, and those of `seed` uint64.
-
-        The first `at_once` planes are computed now, together, and any other when it is asked for.
-        """
+    def block(self, number: Pair, seed: Pair) -> Block:
+        """The halves of `number` are uint32, and those of `seed` uint64."""
 
 
 Transform: TypeAlias = Callable[..., list[Lanes]]
@@ -81,6 +91,10 @@ class Formula(NamedTuple):
     def arrays(self) -> list[Format]:
         return [x.format for x in self._all_inputs() if x.is_array]
 
+    @property
+    def makes_attempts(self) -> bool:
+        return f"\n{ATTEMPTS}:" in _listing(self)
+
     def values(
         self, block: Block, scalars: Sequence[Lanes], arrays: Sequence[Sequence[Lanes]] = ()
     ) -> list[Lanes]:
@@ -119,6 +133,7 @@ class KernelSpec(NamedTuple):
         return f"{formula.transform.__name__}_{formula.stored}_{self.generator.name}_{digest}"
 
 
+@lru_cache(maxsize=8)
 def _listing(formula: Formula) -> str:
     """Every operation from words to values. A transform's name would not tell closures apart."""
     function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), []), "formula")
@@ -127,8 +142,13 @@ def _listing(formula: Formula) -> str:
     def unknown(kind: ir.Type, count: int, source: ir.Value = U32(0)) -> list[Lanes]:  # noqa: B008
         return [target.scalar(target.call(f"any{kind}", kind, source)) for _ in range(count)]
 
+    def words(number: Pair, planes: Sequence[Lanes | int]) -> list[list[Lanes]]:
+        high, low = number
+        places = ((high.value, low.value, low.like(plane).value) for plane in planes)
+        return [unknown(U32, 4, target.call("place", U32, *place)) for place in places]
+
     high, low = unknown(U32, 2)
-    block = Block(lambda plane: unknown(U32, 4, low.like(plane).value), (high, low))
+    block = Block(words, (high, low))
     scalars = unknown(U64, formula.arguments - SEED_ARGUMENTS)
     values = formula.values(block, scalars, [unknown(U64, 4) for _ in formula.arrays])
     target.call("store", ir.VoidType(), *(x.value for x in values))

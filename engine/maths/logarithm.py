@@ -1,4 +1,4 @@
-"""-log2 of a number in (0, 1], with full relative accuracy next to 1."""
+"""-log2, with full relative accuracy next to 1."""
 
 from fillox.engine.ir.lanes import F32, Lanes, fma, polynomial, select, width
 from fillox.engine.maths.coefficients import LOG
@@ -13,7 +13,7 @@ def minus_log2_reduced(ratio: Lanes, halvings: Lanes) -> Lanes:
 
 
 def nearest_power_of_two(x: Lanes) -> tuple[Lanes, Lanes]:
-    """2^-k and k, with x * 2^k within sqrt(2) of 1. For x a normal float in (0, 1]."""
+    """2^-k and k, with x * 2^k within sqrt(2) of 1. For x a positive normal float."""
     if x.kind == F32:
         exponent = (x.bits() + (0x7FFFFF - ROOT_TWO_FRACTION)) >> 23
         return (exponent << 23).bits_as_float(), (127 - exponent).signed_to_float()
@@ -24,7 +24,12 @@ def nearest_power_of_two(x: Lanes) -> tuple[Lanes, Lanes]:
 
 
 def minus_log2(x: Lanes, deficit: Lanes) -> Lanes:
-    """-log2(x) for x in (0, 1], given deficit = 1 - x, worked out separately."""
+    """-log2(x) for a positive normal x, given deficit = 1 - x, worked out separately."""
     power, halvings = nearest_power_of_two(x)
     difference = select(halvings == 0.0, 0.0 - deficit, x - power)
     return minus_log2_reduced(difference / (x + power), halvings)
+
+
+def minus_log2_of(x: Lanes) -> Lanes:
+    """The same, for an x that is taken as exact."""
+    return minus_log2(x, 1.0 - x)

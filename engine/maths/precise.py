@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from decimal import ROUND_HALF_EVEN, Context, Decimal, localcontext
 from fractions import Fraction
 
-_ROOT_TWO_PI = Decimal(
+ROOT_TWO_PI = Decimal(
     "2.506628274631000502415765284811045253006986740609938316629923576342293654607841974947"
 )
 _FRACTION_DEPTH = 300
@@ -40,7 +40,7 @@ def upper_tail(sigmas: Fraction) -> Fraction:
         return Fraction(0)
     with _eighty_digits():
         x = _decimal(sigmas)
-        density = (-x * x / 2).exp() / _ROOT_TWO_PI
+        density = (-x * x / 2).exp() / ROOT_TWO_PI
         if x >= 6:
             denominator = x
             for n in range(_FRACTION_DEPTH, 0, -1):

@@ -27,6 +27,10 @@ class Word(ABC):
         """The word for 1 - v where the uint32 `mask` is all ones, and this one where it is 0."""
 
     @abstractmethod
+    def folded(self) -> tuple[Self, Lanes]:
+        """The word for twice the smaller of v and 1 - v, and a sign that is set if v is smaller."""
+
+    @abstractmethod
     def steps(self) -> Lanes:
         """u * 2^24 or u * 2^53, exactly."""
 
@@ -61,6 +65,9 @@ class Word32(Word):
 
     def mirrored(self, mask: Operand) -> Self:
         return type(self)(self.w ^ mask)
+
+    def folded(self) -> tuple[Self, Lanes]:
+        return type(self)((self.w ^ -(self.w >> 31)) << 1), ~self.w
 
     def steps(self) -> Lanes:
         return (self.w >> 8).signed_to_float()
@@ -104,6 +111,11 @@ class Word64(Word):
     def mirrored(self, mask: Operand) -> Self:
         return type(self)(self.high ^ mask, self.low ^ mask)
 
+    def folded(self) -> tuple[Self, Lanes]:
+        lower = self.mirrored(-(self.high >> 31))
+        doubled = type(self)(lower.high << 1 | lower.low >> 31, lower.low << 1)
+        return doubled, ~join(self.high, self.high)
+
     def steps(self) -> Lanes:
         major, minor = _terms(self.high, self.low & 0xFFFFF800, -11)
         return major + minor
@@ -128,8 +140,13 @@ class Word64(Word):
         return major + minor, join(advanced, advanced)
 
 
-def words(block: Block, kind: Kind) -> list[Word]:
-    """The four words of a block, as wide as floats of `kind` need."""
+def word_of(kind: Kind, high: Lanes, low: Lanes) -> Word:
+    """As many of these bits as floats of `kind` need."""
+    return Word32(high) if kind == F32 else Word64(high, low)
+
+
+def words(block: Block, kind: Kind, plane: int = 0) -> list[Word]:
+    """The four words of a block from this plane, and for float64 from the next as well."""
     if kind == F32:
-        return [Word32(w) for w in block.plane(0)]
-    return [Word64(high, low) for high, low in zip(block.plane(0), block.plane(1), strict=True)]
+        return [Word32(w) for w in block.plane(plane)]
+    return list(map(Word64, *block.planes(plane, plane + 1)))

@@ -52,7 +52,7 @@ def _compile(formula):
             loads = [builder.load(row(words, 4 * p + i, U32), align=4) for i in range(4)]
             return [Lanes(target, U32, load, order) for load in loads]
 
-        values = formula.values(Block(plane, number=None), slots)
+        values = formula.values(Block(lambda _, planes: list(map(plane, planes)), None), slots)
         bits = encode(formula.stored, values, True, target.to_float16)
         for i, x in enumerate(pack(formula.stored, bits)):
             builder.store(target.ordered(x, order), row(out, i, x.kind), align=4)

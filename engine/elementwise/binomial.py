@@ -1,0 +1,83 @@
+"""The binomial distribution."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fillox.engine.elementwise.continuous import reach
+from fillox.engine.elementwise.count_methods import (
+    ATTEMPTS,
+    SMALL_MEAN,
+    search,
+    transformed_rejection,
+)
+from fillox.engine.elementwise.counting import Counting
+from fillox.engine.elementwise.lanewise import Whole, for_each
+from fillox.engine.elementwise.parameters import PROBABILITY, TRIALS, Parameter
+from fillox.engine.elementwise.poisson import largest_mean
+from fillox.engine.elementwise.retries import Fresh, retried
+from fillox.engine.ir.control import Four
+from fillox.engine.ir.lanes import Lanes, select, smaller
+from fillox.engine.ir.spec import Block
+from fillox.engine.maths.exponential import exp
+from fillox.engine.maths.logarithm import minus_log2
+from fillox.engine.maths.precise import LN2
+
+
+def _mean(p: Lanes, n: Lanes) -> Lanes:
+    return (n + 1.0) * p
+
+
+def _searching(_: Lanes, fresh: Fresh, p: Lanes, n: Lanes) -> tuple[Lanes, Lanes]:
+    # An idle lane with a large mean would keep the others waiting.
+    n, q = select(_mean(p, n) < SMALL_MEAN, n, 0.0), 1.0 - p
+    odds = p / q
+    return search(fresh, exp(n * minus_log2(q, p) * -LN2), lambda k: (n - k) * odds)
+
+
+def _rejecting(turn: Lanes, fresh: Fresh, p: Lanes, n: Lanes) -> tuple[Lanes, Lanes]:
+    return transformed_rejection(turn, fresh, _mean(p, n), p, n)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Binomial(Counting):
+    """The number of successes in `n` trials.
+
+    Parameters
+    ----------
+    n : int or array
+        From 0 to 2**63 - 1. A float must be whole.
+    p : float or array
+        The probability of a success.
+
+    Examples
+    --------
+    >>> round(float(fx.sample(10**6, fx.Binomial(100, 0.3), seed=0).mean()), 1)
+    30.0
+    """
+
+    n: Parameter
+    p: Parameter
+
+    _domains = {"n": TRIALS, "p": PROBABILITY}
+
+    @staticmethod
+    def _counts(block: Block, trials: list[Whole], chances: Four) -> list[Lanes]:
+        # It counts whichever outcome is the less likely.
+        given = for_each(lambda p: smaller(p, 1.0 - p), chances), [n.real for n in trials]
+        means, zeros = for_each(_mean, *given), [trials[0].bits.like(0)] * 4
+        small = retried(block, [x < SMALL_MEAN for x in means], zeros, given, _searching, 1)
+        is_large = [x >= SMALL_MEAN for x in means]
+        counts = retried(block, is_large, small, given, _rejecting, ATTEMPTS)
+        each = zip(counts, trials, chances, strict=True)
+        return [select(p > 0.5, n.bits - count, count) for count, n, p in each]
+
+    @staticmethod
+    def _within(limit: int, n: Any, p: Any) -> Any:
+        mean, is_few = n.real * p, (n.bits if isinstance(n, Whole) else n) <= limit
+        is_narrow = reach(mean, mean * (1.0 - p), 1 / 3) < limit
+        return (is_few | is_narrow | (mean < largest_mean(limit))) & _is_int64(n)
+
+
+def _is_int64(n: int | Whole) -> Any:
+    """As a float, the domain's bound is one too large."""
+    return n.bits < 1 << 63 if isinstance(n, Whole) else True

@@ -1,0 +1,97 @@
+"""What a parameter can be: a number in some domain, or an array of them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fillox.engine.core.checks import brief, integer, non_negative, probability, real
+from fillox.engine.core.formats import FLOAT64
+
+Parameter: TypeAlias = Any
+"""A number, an array or a `Local`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Local:
+    """Marks an array parameter that broadcasts against the part being filled, not the whole shape.
+
+    Parameters
+    ----------
+    array : array
+        The parameters of just those elements, so that the whole's need never exist.
+
+    Examples
+    --------
+    >>> rates = np.arange(10.0)
+    >>> tile = fx.sample(10, fx.Poisson(fx.Local(rates[6:])), seed=0, index=np.s_[6:])
+    >>> np.array_equal(tile, fx.sample(10, fx.Poisson(rates), seed=0)[6:])
+    True
+    """
+
+    array: Any
+
+    def __post_init__(self) -> None:
+        if not hasattr(self.array, "ndim") and not is_array(self.array):
+            raise TypeError(f"Local needs an array, got {brief(self.array)}.")
+        self.__dict__["array"] = as_array("Local's array", self.array)
+
+
+def is_array(value: object) -> bool:
+    """A 0-d array counts as a number."""
+    if isinstance(value, Local | list | tuple | range) or getattr(value, "ndim", 0):
+        return True
+    return not hasattr(value, "ndim") and hasattr(value, "__cuda_array_interface__")
+
+
+def as_array(argument: str, value: Any) -> Any:
+    """Only a sequence is copied. Any other array is looked at when it is read."""
+    if not isinstance(value, list | tuple | range):
+        return value
+    try:
+        if (array := np.array(value)).dtype.kind in "biufc":
+            return array
+    except ValueError:
+        pass
+    raise TypeError(f"{argument} must be a number or an array of numbers, got {brief(value)}.")
+
+
+class Domain(NamedTuple):
+    """The numbers that a parameter can be."""
+
+    least: float
+    greatest: float
+    check: Callable[[str, Any], float]
+    """Raises for any other, and gives a number in its plain form."""
+    plain: type | None = float
+    """A number of this type between those bounds needs no check."""
+    is_exact: bool = False
+    """Whether kernels take it as a `Whole`, since a float64 cannot hold every int64."""
+
+
+def _positive(argument: str, value: Any, check: Callable[[str, Any], float] = real) -> float:
+    if (number := check(argument, value)) <= 0:
+        raise ValueError(f"{argument} must be more than 0, got {number}.")
+    return number
+
+
+def _trials(argument: str, value: Any) -> int:
+    is_whole_float = not hasattr(value, "__index__") and real(argument, value).is_integer()
+    number = integer(argument, int(value) if is_whole_float else value, least=0)
+    if number >> 63:
+        raise ValueError(f"{argument} must be less than 2**63, got {brief(number)}.")
+    return number
+
+
+_LEAST = math.ulp(0.0)
+REAL = Domain(-FLOAT64.largest, FLOAT64.largest, real)
+BOUND = Domain(-math.inf, math.inf, partial(real, infinite=True))
+NON_NEGATIVE = Domain(0.0, FLOAT64.largest, non_negative)
+POSITIVE = Domain(_LEAST, FLOAT64.largest, _positive, None)
+PROBABILITY = Domain(0.0, 1.0, probability)
+POSITIVE_PROBABILITY = Domain(_LEAST, 1.0, partial(_positive, check=probability), None)
+TRIALS = Domain(0, (1 << 63) - 1, _trials, int, is_exact=True)
+INTEGER = Domain(-(1 << 63), 1 << 64, integer, int, is_exact=True)
