@@ -52,8 +52,6 @@ class Buffer:
         return self.address + low, self.address + high + self.dtype.itemsize
 
     def as_array(self) -> Array:
-        if isinstance(self.owner, np.ndarray):
-            return self.owner
         # Tensor.numpy would stop FSDP from resizing a storage. DLPack is read-only in NumPy 2.0.
         interface = {
             "version": 3,

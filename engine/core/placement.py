@@ -1,7 +1,7 @@
 """Where each element of an output lies: in memory, and in the stream."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from fillox.engine.core.buffer import Buffer
 from fillox.engine.core.dtypes import Array
 from fillox.engine.core.part import Part, Shape
+from fillox.engine.core.source import Source, Stride
 
 
 class Axis(NamedTuple):
@@ -18,8 +19,8 @@ class Axis(NamedTuple):
     stride: int
     step: int
     table: Array | None = None
-    reads: tuple[int, ...] = ()
-    """The same as `stride`, for each array that is read."""
+    reads: tuple[Stride, ...] = ()
+    """For each array that is read. Only an axis with a table can have one here."""
 
 
 class Placement(NamedTuple):
@@ -33,32 +34,32 @@ class Placement(NamedTuple):
     """In the whole's order, merged where possible. Never empty; steps are never negative."""
 
 
-def place(part: Part, out: Buffer, reads: Sequence[Buffer] = ()) -> Placement:
+def place(part: Part, out: Buffer, reads: Sequence[Source] = ()) -> Placement:
     """That of an output which holds `part` and is not empty, and of arrays with its shape."""
-    position, span, addresses = 0, 1, [x.address for x in (out, *reads)]
+    position, span, addresses = 0, 1, [out.address, *(x.address for x in reads)]
     axes: list[Axis] = []
-    remaining = list(zip(*(x.strides for x in (out, *reads)), strict=True))
+    remaining: list[Any] = list(zip(out.strides, *(x.strides for x in reads), strict=True))
     for size, selection, kept in zip(
         part.whole[::-1], part.selections[::-1], part.kept[::-1], strict=True
     ):
         length, strides = len(selection), remaining.pop() if kept else ()
         if length == 1:
             position += int(selection[0]) * span
-        elif isinstance(selection, range):
+        elif isinstance(selection, range) and np.ndarray not in map(type, strides):
             if selection.step < 0:
                 addresses = [x + (length - 1) * s for x, s in zip(addresses, strides, strict=True)]
                 selection, strides = selection[::-1], tuple(-s for s in strides)
             position += selection.start * span
             _prepend(axes, Axis(length, strides[0], selection.step * span, None, strides[1:]))
         else:
-            axes.insert(0, Axis(length, strides[0], 0, selection * span, strides[1:]))
+            axes.insert(0, Axis(length, strides[0], 0, np.multiply(selection, span), strides[1:]))
         span *= size
     only = Axis(1, out.dtype.itemsize, 1, None, (0,) * len(reads))
     return Placement(position, addresses[0], tuple(addresses[1:]), axes or [only])
 
 
 def _prepend(axes: list[Axis], outer: Axis) -> None:
-    if axes:
+    if axes and axes[0].table is None:
         inner = axes[0]
         spans = [inner.length * x for x in (inner.stride, inner.step, *inner.reads)]
         if spans == [outer.stride, outer.step, *outer.reads]:

@@ -40,7 +40,8 @@ from fillox.engine.cpu.scatter import SIDE
     HEADER_SIZE,
 ) = range(18)
 ADDRESS, ITEMSIZE, FIRST_AXIS = range(HEADER_SIZE, HEADER_SIZE + 3)
-LENGTH, STRIDE, STEP, TABLE, RECORD_SIZE = range(5)
+LENGTH, STRIDE, STEP, TABLE, OFFSETS, RECORD_SIZE = range(6)
+"""Where they are not 0, TABLE and OFFSETS list what STEP and STRIDE would give."""
 
 PREFETCH_BYTES = 1 << 12
 WIDEST_BLOCK = 32
@@ -55,7 +56,8 @@ _STAGED_BRICK_BYTES = 1 << 17
 _STAGED_ROW = 4 * MAX_LANES - SIDE
 """Fits the widest tile even if it starts inside a block, and is a whole number of squares."""
 _LISTED_BRICK = 1 << 10
-_READING_BRICK = 1 << 11
+_READING_BRICK = 1 << 12
+_WORTH_READING_IN_PLACE = 1 << 10
 _MAX_TABLE = 1 << 10
 
 
@@ -70,7 +72,8 @@ class Route(Enum):
     LISTED = auto()
     """Anything else: the blocks that hold the elements are listed, computed and picked from."""
     READING = auto()
-    """For a kernel with array inputs: as LISTED, but those are first copied beside the blocks."""
+    """For a kernel with array inputs: as LISTED, but those are first copied beside the blocks.
+    In a brick that is a run of whole tiles, contiguous operands are used in place."""
 
 
 class Bricks(NamedTuple):
@@ -113,6 +116,7 @@ class Bricks(NamedTuple):
         if self.route in (Route.LISTED, Route.READING):
             block_size = 4 * itemsize if self.route is Route.LISTED else WIDEST_BLOCK * operands
             size += (self.brick_rows * self.brick_columns + MAX_LANES) * (16 + block_size)
+            size += 8 * operands
         return size + -size % CACHE_LINE
 
 
@@ -146,7 +150,8 @@ def _crosses(axis: Axis, itemsize: int) -> bool:
 def choose(placement: Placement, itemsize: int) -> Bricks:
     *outer, last = axes = placement.axes
     if placement.reads:
-        return _fitted(Route.READING, outer, [last], _READING_BRICK, _READING_BRICK)
+        size = last.length if last.length >= _WORTH_READING_IN_PLACE else _READING_BRICK
+        return _fitted(Route.READING, outer, [last], *[min(size, _READING_BRICK)] * 2)
     if last.step == 1 and last.stride == itemsize and (last.length >= _SHORTEST_RUN or not outer):
         return _fitted(Route.DIRECT, outer, [last], _DIRECT_BRICK, _DIRECT_BRICK)
     nearest = min(range(len(axes)), key=lambda i: abs(axes[i].stride))
@@ -192,13 +197,20 @@ def as_sheet(bricks: Bricks, placement: Placement, itemsizes: list[int], argumen
     sheet[ROW_AXES] = FIRST_AXIS
     sheet[COLUMN_AXES] = FIRST_AXIS + RECORD_SIZE * len(bricks.row_axes)
     sheet[END_OF_AXES] = FIRST_AXIS + RECORD_SIZE * len(axes)
+    tables: list[Array] = []
+    end = HEADER_SIZE + (sheet[END_OF_AXES] - HEADER_SIZE) * len(itemsizes)
+
+    def listed(table: Array | None) -> int:
+        if table is None:
+            return 0
+        tables.append(table)
+        return end + sum(map(len, tables[:-1]))
+
     for k, operand in enumerate(zip((placement.address, *placement.reads), itemsizes, strict=True)):
         sheet += operand
-        end = HEADER_SIZE + (sheet[END_OF_AXES] - HEADER_SIZE) * len(itemsizes)
         for axis in axes:
             stride = axis.reads[k - 1] if k else axis.stride
-            sheet += [axis.length, stride, axis.step, 0 if axis.table is None else end]
-            end += 0 if axis.table is None else axis.length
-    sheet[ARGUMENTS] = end
-    tables = [axis.table for axis in axes if axis.table is not None]
+            even, offsets = (stride, None) if isinstance(stride, int) else (0, stride)
+            sheet += [axis.length, even, axis.step, 0 if k else listed(axis.table), listed(offsets)]
+    sheet[ARGUMENTS] = end + sum(map(len, tables))
     return np.concatenate([np.array(sheet, np.int64), *tables, np.frombuffer(arguments, np.int64)])

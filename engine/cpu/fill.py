@@ -47,7 +47,8 @@ def run(job: Job, threads: int | None) -> None:
         kernel(out.address, part.start, part.size, job.arguments, 0, PREFETCH_BYTES)
         return
 
-    itemsizes, itemsize = [x.dtype.itemsize for x in (out, *job.reads)], out.dtype.itemsize
+    itemsize = out.dtype.itemsize
+    itemsizes = [itemsize, *(x.buffer.dtype.itemsize for x in job.reads)]
     placement = place(part, out, job.reads)
     chosen = bricks.choose(placement, itemsize)
     workers = count_workers(part.size, threads)

@@ -142,10 +142,10 @@ def crosswise_kernel(spec: KernelSpec) -> Native:
 
 @cache
 def block_kernel(spec: KernelSpec) -> Native:
-    """kernel(to, blocks, count, arguments, pitch) writes the blocks whose numbers are listed.
+    """kernel(to, blocks, count, arguments, reads) writes the blocks whose numbers are listed.
 
-    The elements of array input k are read from to + (k + 1) * pitch. It reads and writes whole
-    tiles, so every buffer needs room for `MAX_LANES` more blocks.
+    `reads` lists the address of each array input's elements. It reads and writes whole tiles,
+    so every buffer needs room for `MAX_LANES` more blocks.
     """
     isa = tile.fitted(instruction_set(), spec.formula)
     lanes, formats = isa.lanes * isa.registers, [spec.formula.stored, *spec.formula.arrays]
@@ -155,9 +155,10 @@ def block_kernel(spec: KernelSpec) -> Native:
         builder: ir.IRBuilder, blocks: ir.Value, arguments: ir.Value, *where: ir.Value
     ) -> None:
         target = tile.TileTarget(builder, isa)
-        start, pitch, done = map(target.scalar, where)
+        start, reads, done = map(target.scalar, where)
+        starts = [start, *(target.load(reads + 8 * k, U64) for k in range(len(formats) - 1))]
         to, *arrays = (
-            (start + k * pitch + 4 * x.itemsize * done).value for k, x in enumerate(formats)
+            (at + 4 * x.itemsize * done).value for at, x in zip(starts, formats, strict=True)
         )
 
         def choose(places: Sequence[int]) -> ir.Value:
@@ -167,8 +168,8 @@ def block_kernel(spec: KernelSpec) -> Native:
         data = tile.compute(target, spec, arguments, U64, choose, Lanes.halves, arrays=arrays)
         tile.store(target, data, to, streaming=False)
 
-    def kernel(to: int, blocks: int, count: int, arguments: int, pitch: int) -> None:
+    def kernel(to: int, blocks: int, count: int, arguments: int, reads: int) -> None:
         for i in range(0, count, lanes):
-            write_tile(blocks + 8 * i, arguments, to, pitch, i)
+            write_tile(blocks + 8 * i, arguments, to, reads, i)
 
     return native(kernel, f"blocks_{spec.name()}")

@@ -11,6 +11,7 @@ from fillox.engine.cpu.scatter import scatterer
 from fillox.engine.process.jit import Native, helper, native
 
 Task = Callable[[int, int, int, int], None]
+_WORTH_A_MEMCPY = 16
 
 
 @helper
@@ -20,18 +21,19 @@ def _locate(sheet: Any, first_axis: int, end_axis: int, start: int, count: int, 
     last = end_axis - bricks.RECORD_SIZE
     length, stride = sheet[last + bricks.LENGTH], sheet[last + bricks.STRIDE]
     step, listed = sheet[last + bricks.STEP], sheet[last + bricks.TABLE]
+    uneven = sheet[last + bricks.OFFSETS]
     done = 0
     while done < count:
         rest, first = (start + done) // length, (start + done) % length
         position = offset = 0
         for axis in range(last - bricks.RECORD_SIZE, first_axis - 1, -bricks.RECORD_SIZE):
             rest, i = rest // sheet[axis + bricks.LENGTH], rest % sheet[axis + bricks.LENGTH]
-            indices = sheet[axis + bricks.TABLE]
+            indices, places = sheet[axis + bricks.TABLE], sheet[axis + bricks.OFFSETS]
             position += sheet[indices + i] if indices else i * sheet[axis + bricks.STEP]
-            offset += i * sheet[axis + bricks.STRIDE]
+            offset += sheet[places + i] if places else i * sheet[axis + bricks.STRIDE]
         for i in range(first, min(length, first + count - done)):
             positions[done] = position + (sheet[listed + i] if listed else i * step)
-            offsets[done] = offset + i * stride
+            offsets[done] = offset + (sheet[uneven + i] if uneven else i * stride)
             done += 1
 
 
@@ -108,15 +110,21 @@ def _staged(itemsize: int) -> Task:
     return walk
 
 
+@helper
+def _lists(sheet: Any, worker: int) -> tuple[int, int, int, int, int]:
+    """For listed blocks: how many fit, and where the rows, columns, blocks and the rest lie."""
+    capacity = sheet[bricks.BRICK_ROWS] * sheet[bricks.BRICK_COLUMNS] + MAX_LANES
+    row_table = sheet[bricks.SCRATCH] + worker * sheet[bricks.SCRATCH_SIZE]
+    column_table = row_table + 16 * sheet[bricks.BRICK_ROWS]
+    block_list = column_table + 16 * sheet[bricks.BRICK_COLUMNS]
+    return capacity, row_table, column_table, block_list, block_list + 16 * capacity
+
+
 def _listed(itemsize: int) -> Task:
     def walk(address: int, worker: int, start: int, stop: int) -> None:
         sheet = int64s_at(address)
-        capacity = sheet[bricks.BRICK_ROWS] * sheet[bricks.BRICK_COLUMNS] + MAX_LANES
-        row_table = sheet[bricks.SCRATCH] + worker * sheet[bricks.SCRATCH_SIZE]
-        column_table = row_table + 16 * sheet[bricks.BRICK_ROWS]
-        block_list = column_table + 16 * sheet[bricks.BRICK_COLUMNS]
+        capacity, row_table, column_table, block_list, stage = _lists(sheet, worker)
         blocks, picks = int64s_at(block_list), int64s_at(block_list + 8 * capacity)
-        stage = block_list + 16 * capacity
         down, across = int64s_at(row_table), int64s_at(column_table)
         along, end = sheet[bricks.COLUMN_AXES], sheet[bricks.END_OF_AXES]
         arguments = address + 8 * sheet[bricks.ARGUMENTS]
@@ -142,58 +150,70 @@ def _listed(itemsize: int) -> Task:
 
 @helper
 def _copy_run(to: int, to_stride: int, source: int, stride: int, count: int, size: int) -> None:
-    if to_stride == stride == size:
+    if count > _WORTH_A_MEMCPY and to_stride == stride == size:
         copy(to, source, count * size)
-        return
-    for i in range(count):
-        # A constant size makes each copy one load and one store.
-        if size == 4:
-            copy(to + i * to_stride, source + i * stride, 4)
-        elif size == 8:
+    elif count > _WORTH_A_MEMCPY and stride == 0:
+        copy(to, source, done := size)
+        while done < count * size:
+            copy(to + done, to, min(done, count * size - done))
+            done *= 2
+    # A constant size makes each copy one load and one store.
+    elif size == 8:
+        for i in range(count):
             copy(to + i * to_stride, source + i * stride, 8)
-        else:
-            copy(to + i * to_stride, source + i * stride, size)
+    elif size == 4:
+        for i in range(count):
+            copy(to + i * to_stride, source + i * stride, 4)
+    else:
+        for i in range(count):
+            copy(to + i * to_stride, source + i * stride, 1)
+            copy(to + i * to_stride + size - 1, source + i * stride + size - 1, 1)
 
 
 def _reading(_: int) -> Task:
     def walk(address: int, worker: int, start: int, stop: int) -> None:
         sheet = int64s_at(address)
-        capacity = sheet[bricks.BRICK_ROWS] * sheet[bricks.BRICK_COLUMNS] + MAX_LANES
-        row_table = sheet[bricks.SCRATCH] + worker * sheet[bricks.SCRATCH_SIZE]
-        column_table = row_table + 16 * sheet[bricks.BRICK_ROWS]
-        block_list = column_table + 16 * sheet[bricks.BRICK_COLUMNS]
+        capacity, row_table, column_table, block_list, table = _lists(sheet, worker)
         blocks, places = int64s_at(block_list), int64s_at(block_list + 8 * capacity)
-        stage, pitch = block_list + 16 * capacity, bricks.WIDEST_BLOCK * capacity
+        operands, stage = int64s_at(table), table + 8 * sheet[bricks.OPERANDS]
         down, across = int64s_at(row_table), int64s_at(column_table)
         along, end = sheet[bricks.COLUMN_AXES], sheet[bricks.END_OF_AXES]
+        arguments = address + 8 * sheet[bricks.ARGUMENTS]
         for brick in range(start, stop):
             # A run is a whole row, if that is consecutive in the stream, or else one element.
             rows, first, columns = _open_brick(sheet, brick, row_table, 0)
             runs, length = (1, columns) if sheet[along + bricks.STEP] == 1 else (columns, 1)
             _locate(sheet, along, end, first, runs, column_table)
-            count = 0
-            for run in range(rows * runs):
-                position = sheet[bricks.POSITION] + down[run // runs] + across[run % runs]
-                places[run] = 4 * count + position % 4
-                for block in range(position >> 2, (position + length + 3) >> 2):
-                    blocks[count] = block
-                    count += 1
+            count, latest = 0, -1
+            for row in range(rows):
+                for run in range(runs):
+                    position = sheet[bricks.POSITION] + down[row] + across[run]
+                    count -= position > latest and position >> 2 == latest >> 2
+                    places[row * runs + run], latest = 4 * count + position % 4, position + length - 1
+                    for i in range((latest >> 2) - (position >> 2) + 1):
+                        blocks[count + i] = (position >> 2) + i
+                    count += (latest >> 2) - (position >> 2) + 1
+            is_tiled = rows * runs == 1 and places[0] == 0 and length % (4 * MAX_LANES) == 0
+
             # The arrays are copied in, and last the output is computed and copied out.
             for k in range(sheet[bricks.OPERANDS] - 1, -1, -1):
-                if k == 0:
-                    arguments = address + 8 * sheet[bricks.ARGUMENTS]
-                    call(sheet[bricks.KERNEL], stage, block_list, count, arguments, pitch)
                 shift = k * (end - bricks.HEADER_SIZE)
                 _open_brick(sheet, brick, row_table, shift)
+                _locate(sheet, shift + along, shift + end, first, runs, column_table)
                 size, stride = sheet[shift + bricks.ITEMSIZE], sheet[shift + along + bricks.STRIDE]
-                for run in range(rows * runs):
-                    offset = down[rows + run // runs] + (first + run % runs) * stride
-                    own = sheet[shift + bricks.ADDRESS] + offset
-                    staged = stage + k * pitch + places[run] * size
-                    if k:
-                        _copy_run(staged, size, own, stride, length, size)
-                    else:
-                        _copy_run(own, stride, staged, size, length, size)
+                own, in_place = sheet[shift + bricks.ADDRESS], is_tiled and stride == size
+                staged = stage + k * bricks.WIDEST_BLOCK * capacity
+                operands[k] = own + down[1] + across[1] if in_place else staged
+                if k == 0:
+                    call(sheet[bricks.KERNEL], operands[0], block_list, count, arguments, table + 8)
+                for row in range(0 if in_place else rows):
+                    for run in range(runs):
+                        there = own + down[rows + row] + across[runs + run]
+                        here = staged + places[row * runs + run] * size
+                        if k:
+                            _copy_run(here, size, there, stride, length, size)
+                        else:
+                            _copy_run(there, stride, here, size, length, size)
 
     return walk
 

@@ -1,5 +1,6 @@
 """Queues jobs on an NVIDIA GPU."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
@@ -7,18 +8,19 @@ from dataclasses import replace
 import numpy as np
 
 from fillox.engine.core.buffer import CudaBuffer, array_buffer
-from fillox.engine.core.dtypes import Array
+from fillox.engine.core.dtypes import Array, DType
 from fillox.engine.core.formats import BITS
-from fillox.engine.core.part import everything
+from fillox.engine.core.part import Shape, everything, part_at
+from fillox.engine.core.source import Source, view_of
 from fillox.engine.core.placement import place
 from fillox.engine.core.stream import as_key
 from fillox.engine.cuda import runtime
-from fillox.engine.cuda.geometry import launches
+from fillox.engine.cuda.geometry import launches, tables_of
 from fillox.engine.cuda.kernel import Kernel
 from fillox.engine.cuda.runtime import Queue
 from fillox.engine.generators import spec_of
 from fillox.engine.ir.lanes import Lanes
-from fillox.engine.ir.program import Job
+from fillox.engine.ir.program import Job, Program
 from fillox.engine.ir.spec import Block, Formula, Input
 
 
@@ -45,26 +47,38 @@ def run(job: Job) -> None:
 def _launch(queue: Queue, job: Job) -> None:
     placement = place(job.part, job.out, job.reads)
     arguments = np.frombuffer(job.arguments, np.uint64).tolist()
-    tables = [axis.table for axis in placement.axes if axis.table is not None]
+    tables = tables_of(placement)
     with queue.uploaded(np.concatenate(tables)) if tables else nullcontext(0) as address:
         for strided, groups, leading in launches(placement, job.out.dtype.itemsize, address):
             queue.launch(Kernel(job.spec, strided), groups, leading + arguments)
 
 
-def copied(block: Block, source: list[Lanes]) -> list[Lanes]:
-    return source
+@contextmanager
+def scratch(beside: CudaBuffer, shape: Shape, dtype: DType) -> Iterator[CudaBuffer]:
+    with beside.queue() as queue, queue.allocated(math.prod(shape) * dtype.itemsize) as address:
+        yield CudaBuffer(address, shape, None, dtype, None, beside.queue)
+
+
+@contextmanager
+def holding(beside: CudaBuffer, array: Array) -> Iterator[CudaBuffer]:
+    with beside.queue() as queue, queue.uploaded(array) as address:
+        yield CudaBuffer(address, array.shape, None, array.dtype, None, beside.queue)
+
+
+def fetch(contiguous: CudaBuffer) -> Array:
+    with contiguous.queue() as queue:
+        queue.read(contiguous.address, array := np.empty(contiguous.shape, contiguous.dtype))
+    return array
 
 
 def copy_in(out: CudaBuffer, where: tuple[slice, ...], values: Array) -> None:
     """Store a contiguous array of the host's at those slices."""
-    offset = sum(cut.start * stride for cut, stride in zip(where, out.strides, strict=True))
-    piece = replace(out, address=out.address + offset, shape=values.shape, gaps=out.strides)
-    part, bits, (rounds, seed) = everything(values.shape), BITS[values.itemsize], as_key(0)
-    with out.queue() as queue:
-        if [axis.stride for axis in place(part, piece).axes] == [values.itemsize]:
+    piece, part = view_of(out, part_at(out.shape, where)), everything(values.shape)
+    if [axis.stride for axis in place(part, piece).axes] == [values.itemsize]:
+        with out.queue() as queue:
             queue.write(piece.address, values)
-            return
-        spec = spec_of(Formula(copied, (Input(bits, is_array=True),), bits), rounds)
-        with queue.uploaded(values) as address:
-            source = replace(array_buffer(values), address=address)
-            _launch(queue, Job(spec, seed, piece, part, (source,)))
+        return
+    rounds, seed = as_key(0)
+    spec = spec_of(Program.copying(values.dtype).formula, rounds)
+    with holding(out, values) as source:
+        run(Job(spec, seed, piece, part, (Source.of(source),)))

@@ -10,7 +10,11 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Generic, NamedTuple, TypeVar
 
+import numpy as np
+
+from fillox.engine.core.dtypes import Array
 from fillox.engine.core.placement import Axis, Placement
+from fillox.engine.core.source import Stride
 
 STORE_BYTES = 16
 MAX_DIGITS = 6
@@ -45,7 +49,8 @@ class Scatter(NamedTuple, Generic[T]):
     run_digit: T
     """Which digit is the place within the run."""
     tabled: T
-    """Bit k is set if digit k's step is the address of a table of positions."""
+    """Bit k is set if digit k's step is the address of a table of positions. Each read has
+    MAX_DIGITS more such bits, for its strides."""
 
 
 class Digit(NamedTuple, Generic[T]):
@@ -73,29 +78,38 @@ def group_size(itemsize: int) -> int:
     return max(4, STORE_BYTES // itemsize)
 
 
+def tables_of(placement: Placement) -> list[Array]:
+    listed = (x for axis in placement.axes for x in (axis.table, *axis.reads))
+    return [x for x in listed if isinstance(x, np.ndarray)]
+
+
 def launches(placement: Placement, itemsize: int, tables: int = 0) -> Iterator[Launch]:
     """One launch, unless the placement has more axes than a kernel has digits.
 
-    `tables` is the device address of the axes' tables, end to end.
+    `tables` is the device address of `tables_of` it, end to end.
     """
-    axes = []
-    for axis in placement.axes:
-        axes.append(axis if axis.table is None else axis._replace(step=tables))
-        tables += 0 if axis.table is None else axis.table.nbytes
-    unread = (0,) * len(placement.reads)
-    run = axes.pop() if placement.axes[-1].step == 1 else Axis(1, itemsize, 1, None, unread)
+    addresses = {}
+    for table in tables_of(placement):
+        addresses[id(table)], tables = tables, tables + table.nbytes
+    axes, unread = list(placement.axes), (0,) * len(placement.reads)
+    run = axes.pop() if axes[-1].step == 1 else Axis(1, itemsize, 1, None, unread)
     axes.sort(key=lambda axis: -axis.length)
     inner, outer = axes[: MAX_DIGITS - 1], axes[MAX_DIGITS - 1 :]
     for index in product(*(range(axis.length) for axis in outer)):
         position, address, reads, _ = placement
         for i, axis in zip(index, outer, strict=True):
             address += i * axis.stride
-            reads = tuple(x + i * stride for x, stride in zip(reads, axis.reads, strict=True))
-            position += i * axis.step if axis.table is None else int(axis.table[i])
-        yield _launch(Placement(position, address, reads, inner), run, itemsize)
+            reads = tuple(x + _share(i, step) for x, step in zip(reads, axis.reads, strict=True))
+            position += _share(i, axis.step if axis.table is None else axis.table)
+        yield _launch(Placement(position, address, reads, inner), run, itemsize, addresses)
 
 
-def _launch(placement: Placement, run: Axis, itemsize: int) -> Launch:
+def _share(i: int, step: Stride) -> int:
+    return i * step if isinstance(step, int) else int(step[i])
+
+
+def _launch(placement: Placement, run: Axis, itemsize: int, tables: dict[int, int]) -> Launch:
+    """`tables` has each one's device address, by its id."""
     (position, address, reads, axes), size = placement, group_size(itemsize)
     # The most by which a run's first group starts before it. The kernel finds the exact number.
     in_step = all(a.table is None and a.step % 4 == a.stride % STORE_BYTES == 0 for a in axes)
@@ -103,21 +117,21 @@ def _launch(placement: Placement, run: Axis, itemsize: int) -> Launch:
     along = Axis(-(-(lead + run.length) // size), 0, 0, None, (0,) * len(reads))
     groups = math.prod(axis.length for axis in (along, *axes))
     arguments = list(Span(address, position, groups, run.length))
-    for read in map(Read, reads, run.reads):
+    for read in map(Read, reads, map(int, run.reads)):
         arguments += (x % (1 << 64) for x in read)
     if not axes and run.stride == itemsize:
         return Launch(False, groups, arguments)
 
     # Neighbouring threads write neighbouring bytes, however the output is transposed.
     order = sorted([along, *axes], key=lambda a: abs(size * run.stride if a is along else a.stride))
-    arguments += Scatter(
-        run.stride,
-        digits=len(order),
-        run_digit=[axis is along for axis in order].index(True),
-        tabled=sum(1 << k for k, axis in enumerate(order) if axis.table is not None),
-    )
-    for axis in order:
-        arguments += Digit(axis.length, ((1 << 64) - 1) // axis.length, axis.stride, axis.step)
-        arguments += axis.reads
+    digits: list[int] = []
+    tabled = 0
+    for k, axis in enumerate(order):
+        steps = [axis.step if axis.table is None else axis.table, *axis.reads]
+        tabled |= sum(1 << k + MAX_DIGITS * i for i, x in enumerate(steps) if id(x) in tables)
+        step, *strides = (x if isinstance(x, int) else tables[id(x)] for x in steps)
+        digits += [*Digit(axis.length, ((1 << 64) - 1) // axis.length, axis.stride, step), *strides]
+    run_digit = [axis is along for axis in order].index(True)
+    arguments += [*Scatter(run.stride, len(order), run_digit, tabled), *digits]
     unused = [0] * (count_arguments(True, len(reads)) - len(arguments))
     return Launch(True, groups, [x % (1 << 64) for x in arguments] + unused)

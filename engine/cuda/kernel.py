@@ -134,11 +134,15 @@ def _find_run(
 
     def advanced(k: int, digit: Digit[Lanes], strides: list[Lanes], index: Lanes) -> list[Lanes]:
         address, position, place, *reads = found
+        shares = [
+            _share(target, step, index, (scatter.tabled & 1 << k + MAX_DIGITS * i) > 0)
+            for i, step in enumerate([digit.step, *strides])
+        ]
         return [
             address + index * digit.stride,
-            position + _share(target, digit, index, (scatter.tabled & 1 << k) > 0),
+            position + shares[0],
             select(scatter.run_digit == k, index, place),
-            *(read + index * stride for read, stride in zip(reads, strides, strict=True)),
+            *(read + share for read, share in zip(reads, shares[1:], strict=True)),
         ]
 
     for k in range(MAX_DIGITS):
@@ -168,11 +172,11 @@ def _divide(target: PtxTarget, number: Lanes, digit: Digit[Lanes]) -> tuple[Lane
     return select(exact, estimate, estimate + 1), select(exact, rest, rest - digit.length)
 
 
-def _share(target: PtxTarget, digit: Digit[Lanes], index: Lanes, tabled: Lanes) -> Lanes:
-    """What an index adds to the position in the stream."""
-    stepped, before = index * digit.step, target.builder.block
+def _share(target: PtxTarget, step: Lanes, index: Lanes, tabled: Lanes) -> Lanes:
+    """What an index adds to the position in the stream, or to the address of a read."""
+    stepped, before = index * step, target.builder.block
     with target.builder.if_then(tabled.value, likely=False):
-        listed, inside = target.load(digit.step + index * 8, U64), target.builder.block
+        listed, inside = target.load(step + index * 8, U64), target.builder.block
     return or_arriving(arriving([stepped], before), [listed], inside)[0]
 
 

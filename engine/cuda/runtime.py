@@ -174,7 +174,7 @@ def _dispatcher(kernel: Kernel, device: Device) -> Any:
 
 
 class Queue(NamedTuple):
-    """A CUDA stream of the selected device. Nothing here waits for its work to finish."""
+    """A CUDA stream of the selected device."""
 
     device: Device
     handle: int
@@ -186,21 +186,36 @@ class Queue(NamedTuple):
         dispatcher = _dispatcher(kernel, self.device)
         dispatcher[blocks, THREADS, numba_cuda().external_stream(self.handle)](tuple(arguments))
 
-    def write(self, address: int, array: Array) -> None:
-        """Copy a contiguous array in. The driver has read pageable memory by when it returns."""
+    def _require_no_capture(self) -> None:
         if int(_driver().cuStreamIsCapturing(self.handle)):
             raise RuntimeError(
-                "A CUDA graph cannot capture a fill that copies from the host, as one with an "
-                "index array or a structured rule does. Fill before the capture."
+                "A CUDA graph cannot capture a fill that copies to or from the host, as one with "
+                "an index array, a table or array parameters does. Fill before the capture."
             )
+
+    def write(self, address: int, array: Array) -> None:
+        """Copy a contiguous array in. The driver has read pageable memory by when it returns."""
+        self._require_no_capture()
         _driver().cuMemcpyHtoDAsync(address, array.ctypes.data, array.nbytes, self.handle)
 
+    def read(self, address: int, array: Array) -> None:
+        """Copy into a contiguous array. This alone waits for the work before it."""
+        self._require_no_capture()
+        _driver().cuMemcpyDtoHAsync(array.ctypes.data, address, array.nbytes, self.handle)
+        _driver().cuStreamSynchronize(self.handle)
+
     @contextmanager
-    def uploaded(self, array: Array) -> Iterator[int]:
-        """The address of a copy, which lasts until the work queued meanwhile has run."""
-        address = int(_driver().cuMemAllocAsync(array.nbytes, self.handle))
+    def allocated(self, size: int) -> Iterator[int]:
+        """The address of memory that lasts until the work queued meanwhile has run."""
+        self._require_no_capture()
+        address = int(_driver().cuMemAllocAsync(size, self.handle))
         try:
-            self.write(address, array)
             yield address
         finally:
             _driver().cuMemFreeAsync(address, self.handle)
+
+    @contextmanager
+    def uploaded(self, array: Array) -> Iterator[int]:
+        with self.allocated(array.nbytes) as address:
+            self.write(address, array)
+            yield address

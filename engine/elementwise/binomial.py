@@ -75,9 +75,4 @@ class Binomial(Counting):
     def _within(limit: int, n: Any, p: Any) -> Any:
         mean, is_few = n.real * p, (n.bits if isinstance(n, Whole) else n) <= limit
         is_narrow = reach(mean, mean * (1.0 - p), 1 / 3) < limit
-        return (is_few | is_narrow | (mean < largest_mean(limit))) & _is_int64(n)
-
-
-def _is_int64(n: int | Whole) -> Any:
-    """As a float, the domain's bound is one too large."""
-    return n.bits < 1 << 63 if isinstance(n, Whole) else True
+        return is_few | is_narrow | (mean < largest_mean(limit))

@@ -52,7 +52,7 @@ def as_array(argument: str, value: Any) -> Any:
     if not isinstance(value, list | tuple | range):
         return value
     try:
-        if (array := np.array(value)).dtype.kind in "biufc":
+        if (array := np.array(value)).dtype.kind in "biuf":
             return array
     except ValueError:
         pass

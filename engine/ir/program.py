@@ -11,7 +11,9 @@ from fillox.engine.core.buffer import Buffer
 from fillox.engine.core.dtypes import DType
 from fillox.engine.core.formats import BITS, FLOAT32, FLOAT64, FloatFormat, Format, Real
 from fillox.engine.core.part import Part
-from fillox.engine.ir.spec import Formula, Input, KernelSpec, Transform
+from fillox.engine.core.source import Source
+from fillox.engine.ir.lanes import Lanes
+from fillox.engine.ir.spec import Block, Formula, Input, KernelSpec, Transform
 
 _CODES: dict[Format, str] = {FLOAT32: "f4x", FLOAT64: "d", BITS[8]: "Q"}
 
@@ -29,6 +31,10 @@ def _on_floats(
     transform: Transform, stored: FloatFormat, clamped: bool, count: int
 ) -> tuple[Formula, Callable[..., bytes]]:
     return _typed(transform, stored, clamped, *[stored.working] * count)
+
+
+def copied(block: Block, source: list[Lanes]) -> list[Lanes]:
+    return source
 
 
 @dataclass(slots=True)
@@ -60,6 +66,15 @@ class Program:
         """A transform of uint64 parameters, which gives integers whose low bits are stored."""
         return cls.of(transform, BITS[dtype.itemsize], *((BITS[8], x) for x in parameters))
 
+    @classmethod
+    def copying(cls, dtype: DType) -> "Program":
+        return cls.of_bits(copied, dtype).reading(BITS[dtype.itemsize])
+
+    def reading(self, array: Format) -> "Program":
+        """This program, with an array as one more input."""
+        inputs = (*self.formula.inputs, Input(array, is_array=True))
+        return Program(self.formula._replace(inputs=inputs), self.scalars)
+
     def added(self, stored: FloatFormat, scale: float) -> "Program":
         """This program, which must be one for `stored.working`, adding to what is there."""
         scalars = self.scalars + struct.pack("<" + _CODES[stored.working], scale)
@@ -74,5 +89,5 @@ class Job:
     arguments: bytes
     out: Buffer
     part: Part
-    reads: tuple[Buffer, ...] = ()
-    """One for each of the formula's `arrays`, in the output's shape. Only `out` may overlap it."""
+    reads: tuple[Source, ...] = ()
+    """One for each of the formula's `arrays`. None overlaps it, but `out` itself."""
