@@ -1,13 +1,14 @@
 """Turns tensors into jobs, and picks the back end that runs them. Nothing else does."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from fillox.engine.core.buffer import Buffer, OpaqueBuffer, array_buffer, overlapping
-from fillox.engine.core.dtypes import Array
+from fillox.engine.core.dtypes import COMPONENTS, Array
 from fillox.engine.core.part import Part
 from fillox.engine.core.stream import Key
 from fillox.engine.cpu import fill as cpu
@@ -45,10 +46,20 @@ def cuda_queue(address: int, current_stream: Callable[[], int]) -> Callable[[], 
     return queue
 
 
+def _components(out: Buffer, part: Part) -> tuple[Buffer, Part]:
+    """A complex output as a real one, with a last axis of 2. No back end sees a complex dtype."""
+    real = COMPONENTS[out.dtype]
+    gaps = None if out.gaps is None else (*out.gaps, real.itemsize)
+    part = Part((*part.whole, 2), (*part.selections, range(2)), (*part.kept, True))
+    return replace(out, shape=(*out.shape, 2), gaps=gaps, dtype=real), part
+
+
 def prepare(work: Work, key: Key, out: Buffer, part: Part, arrays: tuple[Buffer, ...] = ()) -> Step:
     """The step that writes a part of a tensor, from the stream of that key, into the buffer."""
     if type(work) is not Program or type(out) is OpaqueBuffer or 0 in out.shape:
         return _Piecework(work, key, out, part)
+    if out.dtype.kind == "c":
+        out, part = _components(out, part)
     (rounds, seed), formula = key, work.formula
     reads = (*arrays, out) if formula.adds else arrays
     return Job(spec_of(formula, rounds), seed + work.scalars, out, part, reads)

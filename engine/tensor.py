@@ -8,6 +8,7 @@ from fillox.engine.core.checks import brief
 from fillox.engine.core.dtypes import DType
 from fillox.engine.core.part import Shape
 from fillox.engine.elementwise.base import Elementwise, program
+from fillox.engine.elementwise.components import of_components
 from fillox.engine.elementwise.constant import Constant
 from fillox.engine.ir.program import Program
 from fillox.engine.process.float_mode import in_default_mode
@@ -19,7 +20,7 @@ class Tensor(NamedTuple):
     shape: Shape
     dtype: DType
     program: Program | None
-    """None if the distribution is structured."""
+    """None if the distribution is structured. For a complex dtype, that of the components."""
 
     @property
     def work(self) -> "Work":
@@ -50,6 +51,9 @@ def _resolve(rule: Rule, shape: Shape, dtype: DType | None = None) -> Tensor:
     if dtype is None:
         dtype = distribution._default_dtype
     try:
+        if dtype.kind == "c":
+            made = of_components(rule, distribution, shape, dtype)
+            return Tensor(distribution, shape, dtype, made)
         return Tensor(distribution, shape, dtype, distribution._check(shape, dtype))
     except (TypeError, ValueError) as error:
         if distribution is rule:
@@ -76,4 +80,6 @@ def work_for(rule: Any, shape: Shape, dtype: DType) -> Work:
     if not getattr(type(rule), "_is_ours", False):
         return _work(rule, shape, dtype)
     # isinstance is slow for abstract classes.
-    return program(rule, dtype) if hasattr(rule, "_program") else _remembered(rule, shape, dtype)
+    if hasattr(rule, "_program") and dtype.kind != "c":
+        return program(rule, dtype)
+    return _remembered(rule, shape, dtype)

@@ -11,7 +11,7 @@ from fillox.engine.core.buffer import array_buffer
 from fillox.engine.core.checks import as_threads, brief, placed
 from fillox.engine.core.dtypes import Array, as_dtype
 from fillox.engine.core.part import as_shape, part_at
-from fillox.engine.core.stream import Seed, as_key, namer
+from fillox.engine.core.stream import Name, Seed, as_key, namer
 from fillox.engine.dispatch import prepare, run, run_all
 from fillox.engine.process.float_mode import in_default_mode
 from fillox.engine.rules import Rule
@@ -25,7 +25,7 @@ def fill(
     rule: Rule,
     *,
     seed: Seed,
-    name: str = "",
+    name: Name = "",
     shape: Any = None,
     index: Any = None,
     threads: int | None = None,
@@ -35,13 +35,14 @@ def fill(
     Parameters
     ----------
     out : array
-        A NumPy array or memmap, a torch tensor, or a writable CUDA array, with any strides.
+        A NumPy array or memmap, a torch tensor, a CUDA array, or anything with a writable buffer,
+        such as an mmap. Any strides will do.
     rule : Rule
         A distribution, a scheme, or any object whose `resolve(shape)` gives a distribution.
-    seed : int, Stream or numpy.random.Generator
+    seed : int, Stream, numpy.random.SeedSequence or numpy.random.Generator
         An int in [0, 2**128). A generator gives up one seed, so successive calls differ.
-    name : str
-        Picks an independent stream of the seed. Give each tensor its own.
+    name : str or int
+        Picks an independent stream of the seed. Give each tensor its own. 7 means "7".
     shape, index : optional
         `out` is the part at `index` of a whole tensor of `shape`, which need never exist. Each
         axis takes an int, a slice or a 1-D array of ints.
@@ -53,17 +54,21 @@ def fill(
 
 
 def _fill(
-    out: Any, rule: Rule, seed: Seed, name: str, shape: Any, index: Any, threads: int | None
+    out: Any, rule: Rule, seed: Seed, name: Name, shape: Any, index: Any, threads: int | None
 ) -> None:
     outputs = Outputs()
-    buffer, part = outputs.describe(out, shape, index)
-    work = work_for(rule, part.whole, buffer.dtype)
-    run(prepare(work, as_key(seed, name), buffer, part), threads)
+    try:
+        buffer, part = outputs.describe(out, shape, index)
+        step = prepare(work_for(rule, part.whole, buffer.dtype), as_key(seed, name), buffer, part)
+    except BaseException:
+        outputs.release()
+        raise
+    run(step, threads)
     outputs.finish()
 
 
 def fill_many(
-    fills: Mapping[str, tuple[Any, Rule]], *, seed: Seed, threads: int | None = None
+    fills: Mapping[Any, tuple[Any, Rule]], *, seed: Seed, threads: int | None = None
 ) -> None:
     """As `fill(out, rule, seed=seed, name=name)` for each name in order, but quicker.
 
@@ -73,7 +78,7 @@ def fill_many(
     ----------
     fills : mapping
         From each name to its `(out, rule)`.
-    seed : int, Stream or numpy.random.Generator
+    seed : int, Stream, numpy.random.SeedSequence or numpy.random.Generator
         As in `fill`. A generator gives up one seed for each name.
     threads : int, optional
         The most CPU threads to use. It never changes a value.
@@ -91,7 +96,7 @@ def fill_many(
 
 
 @in_default_mode
-def fill_each(fills: Iterable[tuple[str, Any]], seed: Seed, threads: int | None) -> None:
+def fill_each(fills: Iterable[tuple[Name, Any]], seed: Seed, threads: int | None) -> None:
     """`fill_many` on (name, (out, rule)) items, in which a name can come again."""
     # A generator must not advance until all is checked.
     is_generator = isinstance(seed, np.random.Generator)
@@ -104,8 +109,11 @@ def fill_each(fills: Iterable[tuple[str, Any]], seed: Seed, threads: int | None)
             buffer, part = outputs.describe(pair[0])
             work = work_for(pair[1], part.whole, buffer.dtype)
             steps.append(prepare(work, key_of(name), buffer, part))
-        except (TypeError, ValueError) as error:
-            raise placed(name, error) from None
+        except BaseException as error:
+            outputs.release()
+            if isinstance(error, TypeError | ValueError):
+                raise placed(name, error) from None
+            raise
         if is_generator:
             unseeded.append((name, work, buffer, part))
     if is_generator:
@@ -119,21 +127,21 @@ def sample(
     rule: Rule,
     *,
     seed: Seed,
-    name: str = "",
+    name: Name = "",
     dtype: Any = None,
     index: Any = None,
     threads: int | None = None,
 ) -> Array:
     """A new NumPy array that holds a tensor of `shape`, or its part at `index`.
 
-    `dtype` is float32 by default, but int64 for `Integers`, bool for `Bernoulli` and uint32 for
-    `Bits`. The other arguments are those of `fill`.
+    `dtype` is float32 by default, but int64 for `Integers`, bool for `Bernoulli`, uint32 for
+    `Bits` and complex64 for a complex `Constant`. The other arguments are those of `fill`.
     """
     return shielded(_sample)(shape, rule, seed, name, dtype, index, as_threads(threads))
 
 
 def _sample(
-    shape: Any, rule: Rule, seed: Seed, name: str, dtype: Any, index: Any, threads: int | None
+    shape: Any, rule: Rule, seed: Seed, name: Name, dtype: Any, index: Any, threads: int | None
 ) -> Array:
     part = part_at(as_shape(shape), index)
     tensor = resolve(rule, part.whole, None if dtype is None else as_dtype(dtype))

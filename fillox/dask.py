@@ -10,8 +10,9 @@ import numpy as np
 from fillox import _fill
 from fillox.engine.core.dtypes import Array, DType, as_dtype
 from fillox.engine.core.part import Shape, as_shape
-from fillox.engine.core.stream import Seed, Stream, as_stream
-from fillox.engine.rules import Distribution, Rule
+from fillox.engine.core.stream import Name, Seed, Stream, as_stream
+from fillox.engine.elementwise.components import sets_variance
+from fillox.engine.rules import Rule
 from fillox.engine.tensor import Tensor, resolve
 
 try:
@@ -29,7 +30,7 @@ __all__ = ["sample"]
 class _Source:
     """Looks to Dask like an array in storage. Reading a part generates it."""
 
-    distribution: Distribution
+    rule: Rule
     shape: Shape
     dtype: DType
     stream: Stream
@@ -41,11 +42,11 @@ class _Source:
     def __getitem__(self, index: Any) -> Array:
         # Dask already runs a task on each core.
         options: dict[str, Any] = {"dtype": self.dtype, "index": index, "threads": 1}
-        return _fill.sample(self.shape, self.distribution, seed=self.stream, **options)
+        return _fill.sample(self.shape, self.rule, seed=self.stream, **options)
 
 
 def sample(
-    shape: Any, rule: Rule, *, seed: Seed, name: str = "", dtype: Any = None, chunks: Any = "auto"
+    shape: Any, rule: Rule, *, seed: Seed, name: Name = "", dtype: Any = None, chunks: Any = "auto"
 ) -> da.Array:
     """A lazy Dask array equal to `fillox.sample`, under any chunking and scheduler.
 
@@ -61,8 +62,10 @@ def sample(
             raise ValueError(f"chunks must be 1 or more, or -1 for all, got {chunks!r}.") from None
         # Dask cannot size automatic chunks of some empty shapes.
         chunks = -1
-    source = _Source(tensor.distribution, tensor.shape, tensor.dtype, as_stream(seed, name))
-    token = sha256(repr((source, chunks)).encode()).hexdigest()[:32]
+    # A distribution does not say that its variance is to be shared between two components.
+    sent = rule if tensor.dtype.kind == "c" and sets_variance(rule) else tensor.distribution
+    source = _Source(sent, tensor.shape, tensor.dtype, as_stream(seed, name))
+    token = sha256(repr((source, tensor.distribution, chunks)).encode()).hexdigest()[:32]
     array: da.Array = da.from_array(  # type: ignore[no-untyped-call]
         source,
         chunks,

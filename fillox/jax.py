@@ -7,7 +7,7 @@ import numpy as np
 
 from fillox.engine.core.dtypes import Array, as_dtype
 from fillox.engine.core.part import as_shape, part_at
-from fillox.engine.core.stream import Seed, as_key
+from fillox.engine.core.stream import Name, Seed, as_key
 from fillox.engine.dispatch import writer
 from fillox.engine.rules import Rule
 from fillox.engine.tensor import Tensor, resolve
@@ -25,7 +25,7 @@ def sample(
     rule: Rule,
     *,
     seed: Seed,
-    name: str = "",
+    name: Name = "",
     dtype: Any = None,
     sharding: jax.sharding.Sharding | None = None,
 ) -> jax.Array:

@@ -69,6 +69,8 @@ class VarianceScaling(Immutable):
     fans: tuple[int, int] | None = None
     _caller: str = field(default="VarianceScaling", init=False, compare=False)
 
+    _sets_variance = True
+
     def __post_init__(self) -> None:
         self._set(scale=non_negative("scale", self.scale) + 0.0)
         one_of("mode", self.mode, _MODES)

@@ -48,7 +48,9 @@ class Immutable:
 
 
 def literal(value: object) -> str:
-    """Python source for a value. Unlike `repr`, right for infinities and subclasses of str."""
+    """Python source for a value. Unlike `repr`, right for infinities, -0j and subclasses of str."""
+    if isinstance(value, complex):
+        return f"complex({literal(value.real)}, {literal(value.imag)})"
     if isinstance(value, str):
         return str.__repr__(value)
     return f"float('{value}')" if isinstance(value, float) and math.isinf(value) else repr(value)

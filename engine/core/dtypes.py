@@ -1,6 +1,7 @@
 """The dtypes that can be filled, and whether numbers fit them."""
 
 import math
+import sys
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from functools import cache
@@ -18,17 +19,20 @@ Array: TypeAlias = npt.NDArray[Any]
 
 
 INTEGERS: list[DType] = [np.dtype(f"{sign}{size}") for sign in "iu" for size in (1, 2, 4, 8)]
-_NAMES = [*FLOAT_FORMATS, *(dtype.name for dtype in INTEGERS), "bool"]
-_IN_NUMPY = frozenset(np.dtype(name) for name in _NAMES if name != "bfloat16")
+COMPONENTS: dict[DType, DType] = {np.dtype(f"c{2 * n}"): np.dtype(f"f{n}") for n in (8, 4)}
+"""For each complex dtype, that of its real and imaginary components."""
+IN_ML_DTYPES = "bfloat16", "float8_e4m3fn", "float8_e5m2"
+_NAMES = [*FLOAT_FORMATS, *(dtype.name for dtype in (*COMPONENTS, *INTEGERS)), "bool"]
+_IN_NUMPY = frozenset(np.dtype(name) for name in _NAMES if name not in IN_ML_DTYPES)
 
 
 class _DTypesByName(Mapping[str, DType]):
-    """Imports ml_dtypes only for bfloat16: that can take longer than the rest of start-up."""
+    """Imports ml_dtypes only for its types: that can take longer than the rest of start-up."""
 
     def __getitem__(self, name: str) -> DType:
         if name not in _NAMES:
             raise KeyError(name)
-        return np.dtype(imported("ml_dtypes").bfloat16 if name == "bfloat16" else name)
+        return np.dtype(getattr(imported("ml_dtypes"), name) if name in IN_ML_DTYPES else name)
 
     def __iter__(self) -> Iterator[str]:
         return iter(_NAMES)
@@ -52,9 +56,11 @@ DTYPES, FLOATS = _DTypesByName(), _FormatsByDType()
 
 
 def as_dtype(dtype: Any, argument: str = "dtype") -> DType:
-    """A supported dtype, from its name or anything else that NumPy takes for one."""
+    """A supported dtype, from its name, torch's dtype or anything else that NumPy takes for one."""
     if isinstance(dtype, np.dtype) and dtype in _IN_NUMPY:
         return dtype
+    if isinstance(dtype, getattr(sys.modules.get("torch"), "dtype", ())):
+        dtype = str(dtype).removeprefix("torch.")
     try:
         found: DType = np.dtype(DTYPES.get(dtype, dtype) if isinstance(dtype, str) else dtype)
     except (TypeError, ValueError, SyntaxError):
@@ -77,8 +83,8 @@ def float_format(dtype: DType, rule: object) -> FloatFormat:
     """The format of `dtype`, for a rule that gives only floats."""
     if not (stored := _format_of(dtype)):
         raise TypeError(
-            f"{brief(rule)} gives floats, so dtype must be float64, float32, float16 or "
-            f"bfloat16, got {dtype}. For integers use Integers, Bernoulli or Bits."
+            f"{brief(rule)} gives floats, so dtype must be float64, float32 or a narrower "
+            f"float, got {dtype}. For integers use Integers, Bernoulli or Bits."
         )
     return stored
 
@@ -121,7 +127,12 @@ def exact_pattern(value: float, dtype: DType, rule: object) -> int:
     if dtype in FLOATS:
         stored = FLOATS[dtype]
         if isinstance(value, float) and math.isinf(value):
-            magnitude = stored.pattern(stored.largest) + 1
+            if not stored.has_infinity:
+                raise ValueError(
+                    f"{rule!r} does not fit {dtype}, which has no infinity. Use float8_e5m2, or "
+                    f"a value of at most {stored.largest:g} in size."
+                )
+            magnitude = stored.overflow
         else:
             exact: Any = value if isinstance(value, float) else Fraction(value)
             require_within(dtype, rule, stored.round(exact))

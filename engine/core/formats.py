@@ -20,14 +20,19 @@ class Format:
 
 
 class FloatFormat(Format):
-    """An IEEE binary format. Nothing here is rounded but where it says so, and then only once."""
+    """An IEEE binary format. Nothing here is rounded but where it says so, and then only once.
 
-    def __init__(self, name: str, bits: int, precision: int) -> None:
+    In one with no infinity, the top exponent holds numbers too, and only all ones is NaN.
+    """
+
+    def __init__(self, name: str, bits: int, precision: int, has_infinity: bool = True) -> None:
         super().__init__(name, bits)
-        self.precision = precision
-        self.max_exponent = (1 << (bits - precision - 1)) - 1
-        self.largest = math.ldexp((1 << precision) - 1, self.max_exponent + 1 - precision)
-        self.smallest_normal = math.ldexp(1, 1 - self.max_exponent)
+        self.precision, self.has_infinity = precision, has_infinity
+        self.bias = (1 << (bits - precision - 1)) - 1
+        self.max_exponent = self.bias + (not has_infinity)
+        significand = (1 << precision) - (1 if has_infinity else 2)
+        self.largest = math.ldexp(significand, self.max_exponent + 1 - precision)
+        self.smallest_normal = math.ldexp(1, 1 - self.bias)
         self._finest = self.smallest_normal / (1 << precision - 1)
         self._float64_steps = float(1 << 53 - precision)
         self.working: FloatFormat = self if bits >= 32 else FLOAT32
@@ -36,7 +41,7 @@ class FloatFormat(Format):
     def _exponent(self, x: Fraction) -> int:
         """floor(log2 |x|), but no less than that of the smallest normal number."""
         if abs(x) < self.smallest_normal:
-            return 1 - self.max_exponent
+            return 1 - self.bias
         estimate = x.numerator.bit_length() - x.denominator.bit_length()
         return estimate - (abs(x) < Fraction(2) ** estimate)
 
@@ -90,9 +95,15 @@ class FloatFormat(Format):
         magnitude = (binades << (self.precision - 1)) + int(size / spacing)
         return (x < 0) << (self.bits - 1) | magnitude
 
+    @property
+    def overflow(self) -> int:
+        """The bits that follow those of `largest`: infinity, or NaN where there is none."""
+        return self.pattern(self.largest) + 1
+
 
 FLOAT64, FLOAT32 = FloatFormat("float64", 64, 53), FloatFormat("float32", 32, 24)
 FLOAT16, BFLOAT16 = FloatFormat("float16", 16, 11), FloatFormat("bfloat16", 16, 8)
-FLOAT_FORMATS = {x.name: x for x in (FLOAT64, FLOAT32, FLOAT16, BFLOAT16)}
+FLOAT8S = FloatFormat("float8_e4m3fn", 8, 4, has_infinity=False), FloatFormat("float8_e5m2", 8, 3)
+FLOAT_FORMATS = {x.name: x for x in (FLOAT64, FLOAT32, FLOAT16, BFLOAT16, *FLOAT8S)}
 BITS = {size: Format(f"bits{8 * size}", 8 * size) for size in (1, 2, 4, 8)}
 """By item size."""

@@ -86,7 +86,7 @@ def _overlaps(shape: Shape, strides: Sequence[int], itemsize: int) -> bool:
     else:
         return False
     # Interleaved axes need an exact search. This view's memory is never read.
-    view = as_strided(np.empty(1, f"u{itemsize}"), [n for _, n in axes], [s for s, _ in axes])
+    view = as_strided(np.empty(1, f"V{itemsize}"), [n for _, n in axes], [s for s, _ in axes])
     while view.ndim:
         if np.shares_memory(view[:1], view[1:]):
             return True

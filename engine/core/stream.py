@@ -15,6 +15,9 @@ from fillox.engine.core.checks import integer
 ROUNDS = (10, 7)
 _SEEDS = 1 << 128
 
+Name: TypeAlias = str | int | np.integer[Any]
+_Source: TypeAlias = int | np.integer[Any] | np.random.SeedSequence | np.random.Generator
+
 
 @dataclass(frozen=True, init=False)
 class Stream:
@@ -22,8 +25,8 @@ class Stream:
 
     Parameters
     ----------
-    seed : int or numpy.random.Generator
-        An int in [0, 2**128), or a generator from which one is drawn.
+    seed : int, numpy.random.SeedSequence or numpy.random.Generator
+        An int in [0, 2**128), a sequence that stands for one, or a generator that draws one.
     rounds : {10, 7}
         Philox4x32-7 is faster, and passes BigCrush with no safety margin.
     """
@@ -31,7 +34,7 @@ class Stream:
     seed: int
     rounds: int
 
-    def __init__(self, seed: int | np.integer[Any] | np.random.Generator, rounds: int = 10) -> None:
+    def __init__(self, seed: _Source, rounds: int = 10) -> None:
         if isinstance(seed, Stream):
             raise TypeError(
                 "seed is already a Stream. For other rounds use Stream(s.seed, rounds)."
@@ -40,12 +43,12 @@ class Stream:
             raise ValueError(f"rounds must be 10 or 7, got {rounds}.")
         self.__dict__.update(seed=_seed_number(seed), rounds=int(rounds))
 
-    def child(self, name: str) -> Stream:
+    def child(self, name: Name) -> Stream:
         """The independent stream of that name, with the same rounds. "" gives this one."""
         return as_stream(self, name)
 
 
-Seed: TypeAlias = int | np.integer[Any] | Stream | np.random.Generator
+Seed: TypeAlias = _Source | Stream
 Key: TypeAlias = tuple[int, bytes]
 """A stream as kernels take it: its rounds, and its seed in 16 little-endian bytes."""
 
@@ -57,7 +60,7 @@ def random_seed() -> int:
     return secrets.randbits(128)
 
 
-def as_key(seed: Seed, name: str = "") -> Key:
+def as_key(seed: Seed, name: Name = "") -> Key:
     """The stream that `seed=` and `name=` mean. It advances a Generator, so call it last."""
     encoded = name.encode() if type(name) is str and name.isascii() else _encode(name)
     if type(seed) is int and 0 <= seed < _SEEDS:
@@ -73,21 +76,22 @@ def as_key(seed: Seed, name: str = "") -> Key:
     return rounds, naming.digest()
 
 
-def namer(seed: Seed) -> Callable[[str], Key]:
+def namer(seed: Seed) -> Callable[[Name], Key]:
     """`as_key` for many names of one seed."""
     root = rounds, number = as_key(seed)
     begun = _NAMING.copy()
     begun.update(number)
 
-    def key_of(name: str) -> Key:
+    def key_of(name: Name) -> Key:
+        encoded = name.encode() if type(name) is str and name.isascii() else _encode(name)
         naming = begun.copy()
-        naming.update(name.encode() if type(name) is str and name.isascii() else _encode(name))
-        return (rounds, naming.digest()) if name else root
+        naming.update(encoded)
+        return (rounds, naming.digest()) if encoded else root
 
     return key_of
 
 
-def as_stream(seed: Seed, name: str = "") -> Stream:
+def as_stream(seed: Seed, name: Name = "") -> Stream:
     rounds, number = as_key(seed, name)
     return Stream(int.from_bytes(number, "little"), rounds)
 
@@ -96,10 +100,12 @@ def _seed_number(seed: object) -> int:
     if type(seed) is not int:
         if isinstance(seed, np.random.Generator):
             return int.from_bytes(seed.bytes(16), "little")
+        if isinstance(seed, np.random.SeedSequence):
+            return int.from_bytes(seed.generate_state(4).astype("<u4").tobytes(), "little")
         if isinstance(seed, bool) or not isinstance(seed, int | np.integer):
             raise TypeError(
-                f"seed must be an int, a Stream or a numpy.random.Generator, got {seed!r}. "
-                "For different values on each run, pass fillox.random_seed()."
+                "seed must be an int, a Stream, or NumPy's SeedSequence or Generator, "
+                f"got {seed!r}. For different values on each run, pass fillox.random_seed()."
             )
         seed = int(seed)
     if not 0 <= seed < _SEEDS:
@@ -109,8 +115,10 @@ def _seed_number(seed: object) -> int:
 
 
 def _encode(name: object) -> bytes:
+    if isinstance(name, int | np.integer) and not isinstance(name, bool):
+        return b"%d" % int(name)
     if not isinstance(name, str):
-        raise TypeError(f"name must be a str, got {name!r}.")
+        raise TypeError(f"name must be a str or an int, got {name!r}.")
     try:
         return name.encode()
     except UnicodeEncodeError:

@@ -1,8 +1,9 @@
 """Between the bits that memory holds and the values that kernels compute with."""
 
 from collections.abc import Callable
+from functools import partial
 
-from fillox.engine.core.formats import BFLOAT16, FLOAT16, FloatFormat, Format
+from fillox.engine.core.formats import BFLOAT16, FLOAT8S, FLOAT16, FLOAT32, FloatFormat, Format
 from fillox.engine.ir.lanes import U32, U64, Kind, Lanes, select
 
 
@@ -14,13 +15,17 @@ def word_kind(stored: Format) -> Kind:
 def decode(stored: Format, bits: Lanes) -> Lanes:
     """The value of an element: its integer, or its float in the working precision."""
     word = bits.resize(word_kind(stored))
-    if stored is FLOAT16:
-        size = (word & 0x7FFF) << 13
-        finite = (size.bits_as_float() * float(1 << 112)).bits()
-        word = select(size < 31 << 23, finite, size | 255 << 23) | (word & 0x8000) << 16
-    elif stored is BFLOAT16:
+    if not isinstance(stored, FloatFormat):
+        return word
+    if stored is BFLOAT16:
         word <<= 16
-    return word.bits_as_float() if isinstance(stored, FloatFormat) else word
+    elif stored.bits < 32:
+        sign, dropped = 1 << stored.bits - 1, 24 - stored.precision
+        size = (word & sign - 1) << dropped
+        finite = (size.bits_as_float() * float(1 << 127 - stored.bias)).bits()
+        size = select(size < stored.overflow << dropped, finite, size | 255 << 23)
+        word = size | (word & sign) << 32 - stored.bits
+    return word.bits_as_float()
 
 
 def quiet_nan(stored: FloatFormat, like: Lanes) -> Lanes:
@@ -36,15 +41,22 @@ def to_bfloat16(x: Lanes) -> Lanes:
     return (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
 
 
-def to_float16(x: Lanes, finite: bool = True) -> Lanes:
-    """As `to_bfloat16`, where no instruction does it. A result known to be finite is cheaper."""
-    size = x.bits() & 0x7FFFFFFF
-    normal = (size - ((112 << 23) - 0xFFF) + ((size >> 13) & 1)) >> 13
+def narrowed(stored: FloatFormat, x: Lanes, finite: bool = True) -> Lanes:
+    """As `to_bfloat16`, for a format of less range. A result known to be finite is cheaper."""
+    sign, dropped, rebias = 1 << stored.bits - 1, 24 - stored.precision, 127 - stored.bias << 23
+    size, under_half = x.bits() & 0x7FFFFFFF, (1 << dropped - 1) - 1
+    normal = (size - (rebias - under_half) + ((size >> dropped) & 1)) >> dropped
     if not finite:
-        normal = select(size > 255 << 23, 0x7FFF, select(normal < 0x7C00, normal, 0x7C00))
-    # Next to 1/2, float32 has the spacing of float16's subnormals, so the sum does the rounding.
-    subnormal = (size.bits_as_float() + 0.5).bits() - (126 << 23)
-    return select(size < 113 << 23, subnormal, normal) | ((x.bits() >> 16) & 0x8000)
+        normal = select(normal < stored.overflow, normal, stored.overflow)
+        normal = select(size > 255 << 23, sign - 1, normal)
+    # Next to this, float32 has the spacing of the subnormals, so the sum does the rounding.
+    anchor = stored.smallest_normal * (1 << dropped)
+    subnormal = (size.bits_as_float() + anchor).bits() - FLOAT32.pattern(anchor)
+    magnitude = select(size < rebias + (1 << 23), subnormal, normal)
+    return magnitude | ((x.bits() >> 32 - stored.bits) & sign)
+
+
+to_float16 = partial(narrowed, FLOAT16)
 
 
 def encode(
@@ -53,6 +65,8 @@ def encode(
     """Each value rounded to the format, in the low bits of a uint32 or uint64."""
     if stored is FLOAT16:
         return [float16(x, finite) for x in values]
+    if stored in FLOAT8S:
+        return [narrowed(stored, x, finite) for x in values]
     return [to_bfloat16(x) if stored is BFLOAT16 else x.bits() for x in values]
 
 

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from fillox.engine.core.buffer import Buffer, CudaBuffer
 from fillox.engine.core.dtypes import as_dtype
 from fillox.engine.core.placement import require_no_overlap
@@ -36,9 +34,10 @@ def interface_buffer(out: Any) -> Buffer:
         raise ValueError("out is read-only. Fill a writable array, such as one of CuPy's.")
     if interface.get("mask") is not None:
         raise ValueError("out has a mask. Fill the array that holds its data instead.")
-    named = np.dtype(interface["typestr"])
-    # A typestr has no way to say bfloat16.
-    dtype = as_dtype(getattr(out, "dtype", named) if named.kind == "V" else named, "out's dtype")
+    named = interface["typestr"]
+    # A typestr has no way to say bfloat16 or float8.
+    is_vague = "V" in named or named.endswith("f1")
+    dtype = as_dtype(getattr(out, "dtype", named) if is_vague else named, "out's dtype")
     shape, strides = tuple(map(int, interface["shape"])), interface.get("strides")
     gaps = None if strides is None else tuple(map(int, strides))
     found = Buffer(int(address or 0), shape, gaps, dtype, out)

@@ -69,7 +69,7 @@ def _ordinary_buffer(out: torch.Tensor) -> Buffer | None:
     except RuntimeError:
         return None
     is_there = start and address + size <= start + storage.nbytes()
-    is_plain = out.is_contiguous() and not out.is_neg() and not out.is_inference()
+    is_plain = out.is_contiguous() and not (out.is_neg() or out.is_conj() or out.is_inference())
     if is_there and is_plain and size < _WORTH_HUGE_PAGES:
         # The tensor would not keep its memory alive if its .data were replaced.
         return Buffer(address, tuple(shape), None, numpy_dtype(out.dtype), storage)
@@ -80,7 +80,7 @@ def _any_buffer(local: torch.Tensor) -> Buffer:
     dtype, shape = numpy_dtype(local.dtype), tuple(local.shape)
     is_nvidias = local.is_cuda and torch.version.cuda
     gaps = None if local.is_contiguous() else tuple(x * dtype.itemsize for x in local.stride())
-    if local.is_neg() or not (local.is_cpu or is_nvidias):
+    if local.is_neg() or local.is_conj() or not (local.is_cpu or is_nvidias):
         return OpaqueBuffer(local.data_ptr(), shape, gaps, dtype, local, partial(_copy_in, local))
     buffer = Buffer(local.data_ptr(), shape, gaps, dtype, local)
     if is_nvidias:

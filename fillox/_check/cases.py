@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 import fillox as fx
-from fillox.engine.core.dtypes import DTYPES, FLOATS, INTEGERS, DType
+from fillox.engine.core.dtypes import COMPONENTS, DTYPES, FLOATS, INTEGERS, DType
 from fillox.engine.core.part import Shape, part_at
 from fillox.engine.core.stream import ROUNDS
 
@@ -23,6 +23,7 @@ _NEAR_AND_FAR: Parts = (
     # Row 1 crosses 2^34, where the counter carries. The last row ends close to 2^58.
     ((1 << 24, (1 << 34) - 101), np.s_[[1, (1 << 24) - 1, 1 << 20], :257]),
 )
+_COMPLEX: Parts = (((503,), None), ((1 << 24, (1 << 33) - 51), np.s_[[1, (1 << 24) - 1], :129]))
 _KERNEL: Parts = (((12, 10, 3, 3), None), ((1 << 20, 1 << 21, 3, 5), np.s_[-3:, 5:9]))
 _MATRIX: Parts = (((37, 21), None), ((18, 70), np.s_[::-2, 3:]))
 _SMALL_KERNEL: Parts = (((12, 6, 3, 3), None), ((8, 4, 5), np.s_[1:, ::2]))
@@ -52,9 +53,10 @@ class Case(NamedTuple):
     def digest(self, fill: Fill = fx.fill) -> str:
         """The first 64 bits of the SHA-256 of the parts' little-endian bytes."""
         digest, seed = sha256(), fx.Stream(SEED, self.rounds)
+        held = self.dtype if self.dtype in COMPONENTS else f"i{self.dtype.itemsize}"
         for shape, index in self.parts:
             # An element that is skipped must not hold the right value by chance.
-            out = np.full(part_at(shape, index).shape, -91, f"i{self.dtype.itemsize}", self.order)
+            out = np.full(part_at(shape, index).shape, -91, held, self.order)
             view = out.view(self.dtype)
             fill(view, self.rule, seed=seed, name=self.label, shape=shape, index=index)
             digest.update(out.astype(out.dtype.newbyteorder("<")).tobytes())
@@ -158,18 +160,46 @@ def _ports() -> dict[str, fx.Rule]:
     }
 
 
+def _float8_cases(dtype: DType) -> Iterator[Case]:
+    """Only the last rounding differs from float32's, so a few transforms stand for all."""
+    rules = _elementwise(dtype)
+    few = "constant bernoulli uniform_unit normal normal_subnormal truncated_normal_bulk"
+    for label in few.split():
+        yield Case(label, rules[label], dtype, 10, _NEAR_AND_FAR)
+    for label in "kaiming_normal", "orthogonal", "bilinear", "stft", "sparse", "positive_unit_ball":
+        rule, parts = _schemes()[label]
+        yield Case(label, rule, dtype, 10, parts)
+    yield Case("identity", fx.identity(0.3), dtype, 10, _MATRIX)
+    yield Case("transposed", rules["normal"], dtype, 10, _EACH_ROUTE, "F")
+
+
+def _complex_cases(dtype: DType) -> Iterator[Case]:
+    rules = _float_rules(COMPONENTS[dtype]) | {"constant": fx.Constant(0.1 - 0.7j)}
+    for label in "constant", "uniform", "normal":
+        yield Case(label, rules[label], dtype, 10, _COMPLEX)
+    for label in "variance_scaling", "kaiming_normal", "kaiming_uniform":
+        yield Case(label, _schemes()[label][0], dtype, 10, _KERNEL)
+    yield Case("transposed", rules["normal"], dtype, 10, _MATRIX, "F")
+
+
 def cases() -> Iterator[Case]:
+    floats = [dtype for dtype in FLOATS if dtype.itemsize > 1]
     for rounds in ROUNDS:
-        for dtype in DTYPES.values():
+        for dtype in *floats, *INTEGERS, DTYPES["bool"]:
             for label, rule in _elementwise(dtype).items():
                 yield Case(label, rule, dtype, rounds, _NEAR_AND_FAR)
             yield Case("identity", fx.identity(), dtype, rounds, _MATRIX)
             yield Case("dirac", fx.dirac(2), dtype, rounds, _SMALL_KERNEL)
-        for dtype in FLOATS:
+        for dtype in floats:
             for label, (rule, parts) in _schemes().items():
                 yield Case(label, rule, dtype, rounds, parts)
             for label, rule in _ports().items():
                 yield Case(label, rule, dtype, rounds, (((12, 10, 3, 3), None),))
-    for dtype in *FLOATS, DTYPES["bool"]:
+    for dtype in *floats, DTYPES["bool"]:
         rule = fx.Normal(0.25, 1.7) if dtype in FLOATS else fx.Bernoulli(0.3)
         yield Case("transposed", rule, dtype, 10, _EACH_ROUTE, "F")
+    for dtype in FLOATS:
+        if dtype not in floats:
+            yield from _float8_cases(dtype)
+    for dtype in COMPONENTS:
+        yield from _complex_cases(dtype)

@@ -5,36 +5,27 @@ import os
 from collections.abc import Sequence
 from typing import Any, BinaryIO, NamedTuple
 
-import numpy as np
-
 from fillox._files.documents import require_keys, stored_table, typed
 from fillox._files.entries import Outline
 from fillox._parse.messages import unknown
 from fillox.engine.core.checks import brief, within
-from fillox.engine.core.dtypes import DType
+from fillox.engine.core.dtypes import DTYPES
 from fillox.engine.core.part import as_shape
-from fillox.engine.process.forks import imported
 
 MAX_HEADER_BYTES = 32 << 20
 MAX_TENSORS = 100_000
 METADATA = "__metadata__"
 
-_IN_ML_DTYPES = {"BF16": "bfloat16", "F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
 _NAMES = {
     "BOOL": "bool",
     "C64": "complex64",
-    **_IN_ML_DTYPES,
+    "BF16": "bfloat16",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E5M2": "float8_e5m2",
     **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
     **{f"{k[0].upper()}{bits}": f"{k}{bits}" for k in ("int", "uint") for bits in (8, 16, 32, 64)},
 }
 _CODES = {name: code for code, name in _NAMES.items()}
-
-
-def _dtype(code: str) -> DType:
-    """Imports ml_dtypes, which is slow, only for its own types."""
-    library = imported("ml_dtypes") if code in _IN_ML_DTYPES else np
-    dtype: DType = np.dtype(getattr(library, _NAMES[code]))
-    return dtype
 
 
 class Header(NamedTuple):
@@ -109,4 +100,4 @@ def _place(key: str, fields: Any) -> tuple[list[int], Outline]:
         offsets = [
             typed("an offset", x, int) for x in typed("offsets", fields["data_offsets"], list)
         ]
-        return offsets, Outline(key, shape, _dtype(fields["dtype"]))
+        return offsets, Outline(key, shape, DTYPES[_NAMES[fields["dtype"]]])

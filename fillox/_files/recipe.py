@@ -46,11 +46,11 @@ class Recipe(NamedTuple):
 def step_for(entry: Entry) -> dict[str, Any]:
     """An entry's part of the recipe. If that is a digest, it is still blank."""
     if isinstance(entry, Drawn):
-        distribution = entry.resolve().distribution
+        tensor = entry.resolve()
         # The distribution comes first: it has a public spelling even if the user wrote the rule.
-        for text in repr(distribution), repr(entry.rule):
+        for text in repr(tensor.distribution), repr(entry.rule):
             with suppress(ValueError, TypeError):
-                if resolve(parse_rule(text), entry.shape, entry.dtype).distribution == distribution:
+                if resolve(parse_rule(text), entry.shape, entry.dtype) == tensor:
                     return describe(entry) | {"rule": text, "name": entry.name}
     return describe(entry) | {"sha256": BLANK_DIGEST}
 

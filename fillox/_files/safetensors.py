@@ -25,6 +25,8 @@ class SafetensorsFile:
             with within(f"tensor {brief(entry.key)}"):
                 if entry.key == METADATA:
                     raise ValueError("safetensors reserves that key. Use another.")
+                if entry.dtype.name == "complex128":
+                    raise TypeError("safetensors has no complex128. Use complex64, or a .npy file.")
                 # Both must be valid names.
                 root.child(entry.key).child(entry.name if isinstance(entry, Drawn) else "")
                 self.steps[entry.key] = step_for(entry)

@@ -13,6 +13,7 @@ from fillox._files.entries import Drawn
 from fillox._files.pour import Meter, Progress, pour
 from fillox._files.safetensors import SafetensorsFile
 from fillox._files.staging import publish, require_replaceable, staging, turn
+from fillox.engine.core.dtypes import IN_ML_DTYPES
 from fillox.engine.core.stream import Stream
 
 
@@ -49,9 +50,9 @@ def write_tensor(
 def _npy_header(path: Path, entry: Drawn) -> bytes:
     if path.suffix.lower() != ".npy":
         raise ValueError(f"the output's name must end in .npy or .safetensors, got {path}.")
-    if entry.dtype.name == "bfloat16":
+    if entry.dtype.name in IN_ML_DTYPES:
         raise ValueError(
-            "a .npy file cannot hold bfloat16: it would load as raw bytes. "
+            f"a .npy file cannot hold {entry.dtype}: it would load as raw bytes. "
             f"Write {path.with_suffix('.safetensors')}, or use float16 or float32."
         )
     header = io.BytesIO()

@@ -11,7 +11,7 @@ from typing import Any
 
 import fillox
 from fillox._parse.messages import unknown
-from fillox.engine.core.checks import Immutable, brief
+from fillox.engine.core.checks import Immutable, brief, real
 from fillox.engine.rules import Rule
 
 MAX_RULE_LENGTH = 1000
@@ -110,13 +110,17 @@ def _look_up(typed: str) -> list[str]:
 
 def _value(node: ast.expr) -> Any:
     match node:
-        case ast.Constant(value=int() | float() | str() | None as value):
+        case ast.Constant(value=int() | float() | complex() | str() | None as value):
             return value
         case ast.Tuple(elts=items) | ast.List(elts=items):
             return tuple(map(_value, items))
         case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
-            if type(number := _value(operand)) in (int, float):
+            if type(number := _value(operand)) in (int, float, complex):
                 return -number if isinstance(sign, ast.USub) else number
+        case ast.BinOp(left, ast.Add() | ast.Sub() as sign, ast.Constant(complex() as imaginary)):
+            if type(number := _value(left)) in (int, float):
+                number = real("a complex number", number, infinite=True)
+                return number - imaginary if isinstance(sign, ast.Sub) else number + imaginary
         case ast.Name() | ast.Attribute() if _INFINITY.fullmatch(ast.unparse(node)):
             return math.inf
         case ast.Name(id=word):
@@ -124,6 +128,8 @@ def _value(node: ast.expr) -> Any:
             return _WORDS.get(word.lower(), word.lower())
         case ast.Call(func=ast.Name(id="float"), args=[ast.Constant(str(word))], keywords=[]):
             return float(word)
+        case ast.Call(func=ast.Name(id="complex"), args=[_, _] as pair, keywords=[]):
+            return complex(*(real("a complex number", _value(x), infinite=True) for x in pair))
         case ast.Call():
             return _call(node)
     raise ValueError(

@@ -100,6 +100,8 @@ class xavier(_Formatted):
 
     format: str = "default"
 
+    _sets_variance = True
+
     def _distribution(self, shape: Shape) -> Distribution:
         return VarianceScaling(1.0, "fan_avg", "uniform", fans=self._fans(shape)).resolve(shape)
 

@@ -66,6 +66,8 @@ def positive_unitball() -> structured.positive_unit_ball:
 class _Scaled(FrameworkRule):
     variance_norm: str = "fan_in"
 
+    _sets_variance = True
+
     def __post_init__(self) -> None:
         one_of("variance_norm", self.variance_norm, _MODES)
 

@@ -32,14 +32,19 @@ def strided(shape, strides):
         (strided((3, 3), (4, 4)), ValueError, "out has overlapping"),
         (strided((4, 3), (8, 12)), ValueError, "out has overlapping"),
         (lambda m: m.view(np.dtype("f4").newbyteorder()), ValueError, "out.* byte-swapped"),
-        (lambda m: m.view("c8"), TypeError, "out's dtype.*complex64"),
+        (lambda m: as_strided(m.view("c16"), (2, 2), (32, 40)), ValueError, "out has overlapping"),
         (lambda m: m.view("M8[s]"), TypeError, "out's dtype.*datetime"),
         (lambda m: m.view("f4, f4"), TypeError, "out's dtype"),
         (lambda m: m.view("V2"), TypeError, "out's dtype"),
         (lambda m: m.astype(object), TypeError, "out's dtype.*object"),
         (lambda m: m.tolist(), TypeError, "out must be.*list"),
         (lambda m: np.float32(1), TypeError, "out must be.*float32"),
-        (memoryview, TypeError, "out must be.*memoryview"),
+        (lambda m: m.data.toreadonly().cast("f"), ValueError, "out is read-only"),
+        (bytes, ValueError, "out is read-only"),
+        (lambda m: m.data.cast("c"), TypeError, "out's dtype"),
+        (lambda m: m.data.cast("P"), TypeError, "out's buffer.*'P'"),
+        (lambda m: m.view(np.dtype("f4").newbyteorder()).data, ValueError, "out.* byte-swapped"),
+        (lambda m: strided((5,), (2,))(m).data, ValueError, "out has overlapping"),
     ],
 )
 def test_a_bad_output_is_refused(view, error, message):
@@ -74,6 +79,18 @@ def test_a_read_only_memmap_is_refused(tmp_path):
         (fx.TruncatedNormal(0, 1e4, low=0, high=inf), "f2", ValueError, "overflow float16"),
         (fx.Uniform(100.1, 100.2), "bfloat16", ValueError, "no value that bfloat16"),
         (fx.TruncatedNormal(low=1.001, high=1.002), "bfloat16", ValueError, "no value that"),
+        (fx.Constant(inf), "float8_e4m3fn", ValueError, "no infinity"),
+        (fx.Constant(465), "float8_e4m3fn", ValueError, "largest value is 448"),
+        (fx.Normal(0, 68), "float8_e4m3fn", ValueError, "overflow float8_e4m3fn"),
+        (fx.Normal(0, 1e4), "float8_e5m2", ValueError, "largest value is 57344"),
+        (fx.Uniform(1.1, 1.2), "float8_e5m2", ValueError, "no value that float8_e5m2"),
+        (fx.Integers(0, 2), "float8_e5m2", TypeError, "integer dtype"),
+        (fx.Constant(1j), "f4", TypeError, "is complex"),
+        (fx.Constant(1e39j), "c8", ValueError, "overflow float32"),
+        *(
+            (rule, "c8", TypeError, "complex64 takes only")
+            for rule in (fx.Bernoulli(1), fx.TruncatedNormal(low=-2, high=2), fx.Diagonal())
+        ),
         (fx.Normal, "f4", TypeError, "rule.*Call it"),
         (fx.kaiming_normal, "f4", TypeError, "rule.*Call it"),
         ("normal", "f4", TypeError, "rule must"),
@@ -92,7 +109,7 @@ def test_a_rule_that_does_not_suit_is_refused(rule, dtype, error, message):
         ({"seed": np.random.RandomState(0)}, TypeError, "seed must"),
         *(({"seed": seed}, ValueError, "seed must") for seed in (-1, np.int8(-1), 2**128)),
         ({"seed": 10**5000}, ValueError, "seed must"),
-        ({"name": 0}, TypeError, "name must"),
+        *(({"name": name}, TypeError, "name must") for name in (True, np.True_, 1.0, b"w")),
         ({"name": None}, TypeError, "name must"),
         ({"name": "\ud800"}, ValueError, "name must"),
         ({"threads": 0}, ValueError, "threads must"),
@@ -123,7 +140,7 @@ def test_a_bad_argument_is_refused(arguments, error, message):
     assert_refused(error, message, **arguments)
 
 
-@pytest.mark.parametrize("dtype", ["float8", "complex64", "f4,", str, 3.5])
+@pytest.mark.parametrize("dtype", ["float8", "float8_e4m3fnuz", "f4,", str, 3.5])
 def test_sample_refuses_other_dtypes(dtype):
     with pytest.raises(TypeError, match="dtype must be one of float64"):
         fx.sample(3, fx.Normal(), seed=0, dtype=dtype)
@@ -133,6 +150,7 @@ def test_sample_refuses_other_dtypes(dtype):
     ("kind", "arguments", "error", "message"),
     [
         (fx.Constant, {"value": nan}, ValueError, "value"),
+        (fx.Constant, {"value": complex(0, nan)}, ValueError, "value"),
         (fx.Constant, {"value": "1"}, TypeError, "value"),
         (fx.Constant, {"value": 10**400}, ValueError, "value overflows"),
         (fx.Uniform, {"low": nan}, ValueError, "low"),

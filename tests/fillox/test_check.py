@@ -19,10 +19,11 @@ from fillox._check.table import pinned
 from fillox._cli import check as command
 from fillox._cli.main import main
 from fillox.engine import elementwise, structured
-from fillox.engine.core.dtypes import DTYPES
+from fillox.engine.core.dtypes import COMPONENTS, DTYPES
 from fillox.engine.core.stream import ROUNDS
 from fillox.engine.tensor import resolve
 from tests.engine.cuda.interpreted import cases_by_spec
+from tests.support.cases import FLOAT8S
 
 CASES, PINNED = list(cases()), pinned()
 NOT_RULES = {
@@ -90,9 +91,18 @@ def test_every_rule_has_a_case_in_every_dtype_that_it_takes_and_each_round_count
         for kind, case in samples.items()
         for dtype in DTYPES.values()
         for rounds in ROUNDS
-        if takes(case, dtype)
+        if dtype not in (*FLOAT8S, *COMPONENTS) and takes(case, dtype)
     }
     assert possible - present == set()
+
+
+@pytest.mark.parametrize("dtype", [*FLOAT8S, *COMPONENTS], ids=str)
+def test_dtypes_that_only_store_otherwise_have_cases_for_each_way_of_storing(dtype):
+    found = {type(case.rule.resolve(case.parts[0][0])) for case in CASES if case.dtype == dtype}
+    wanted = {fx.Constant, fx.Uniform, fx.Normal, fx.TruncatedNormal}
+    if dtype in FLOAT8S:
+        wanted |= {fx.Bernoulli, *structured.base.Structured.__subclasses__()}
+    assert found == wanted
 
 
 def test_digest_notices_one_bit_and_an_element_left_out():

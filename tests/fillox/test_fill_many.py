@@ -62,7 +62,7 @@ def test_nothing_to_fill_is_no_error_but_a_bad_seed_is():
         ("b", (fx.Normal(), np.zeros(3)), TypeError, "^b: out must be"),
         ("b", np.zeros(2), TypeError, r"^b: .*pair \(out, rule\)"),
         ("b", (np.zeros(3), fx.Normal(), 0), TypeError, r"^b: .*pair \(out, rule\)"),
-        (3, (np.zeros(3), fx.Normal()), TypeError, "name must be a str"),
+        (3.0, (np.zeros(3), fx.Normal()), TypeError, "name must be a str"),
     ],
 )
 def test_a_bad_entry_is_named_and_nothing_is_written_or_drawn(name, last, error, message):

@@ -8,6 +8,7 @@ import numpy as np
 import fillox as fx
 
 FLOATS = [np.dtype(kind) for kind in (np.float32, np.float64, np.float16, ml_dtypes.bfloat16)]
+FLOAT8S = [np.dtype(kind) for kind in (ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)]
 INTEGERS = [np.dtype(f"{sign}{size}") for sign in "iu" for size in (1, 2, 4, 8)]
 
 
@@ -80,5 +81,7 @@ def assert_same_bytes(actual, expected):
     """Unlike ==, tells 0.0 from -0.0."""
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
+    if actual.dtype.kind == "c":
+        actual, expected = (np.stack([x.real, x.imag], -1) for x in (actual, expected))
     unsigned = f"u{actual.itemsize}"
     np.testing.assert_array_equal(actual.view(unsigned), expected.view(unsigned))

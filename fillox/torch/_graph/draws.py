@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from fillox._buffers.tensor import DTYPE_NAMES
 from fillox.engine.elementwise.bernoulli import Bernoulli
 from fillox.engine.elementwise.exponential import Exponential
 from fillox.engine.elementwise.integers import Integers
@@ -19,6 +18,13 @@ from fillox.torch._graph.survey import MOVES
 from fillox.torch._graph.values import Cast, Draw, Patch, Result, Value, View, cast, viewed, walk
 from fillox.torch._private import aten
 
+DRAWN_FLOATS = torch.float64, torch.float32, torch.float16, torch.bfloat16
+DRAWN_DTYPES = frozenset(
+    [*DRAWN_FLOATS, torch.bool]
+    + [getattr(torch, f"{kind}{bits}") for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
+)
+"""Frozen, though `fill` takes more: to add one would change the values of recorded models."""
+
 _SQRT2 = math.sqrt(2.0)
 
 
@@ -26,7 +32,7 @@ def rule_of(operator: Any, given: dict[str, Any], dtype: torch.dtype) -> Rule | 
     """The rule by which a random operator fills its output, if it has one."""
     name = operator.overloadpacket.__name__
     parameters = [x for key, x in given.items() if key not in ("self", "out")]
-    if dtype not in DTYPE_NAMES or any(isinstance(x, torch.Tensor) for x in parameters):
+    if dtype not in DRAWN_DTYPES or any(isinstance(x, torch.Tensor) for x in parameters):
         return None
     if name == "bernoulli_":
         return Bernoulli(given.get("p", 0.5))
@@ -83,8 +89,7 @@ def _std_of(scale: float) -> float:
 
 def retyped(value: Value, dtype: torch.dtype) -> Value:
     """A value in another dtype: its draws are made in that dtype, and the rest is converted."""
-    redrawable = dtype.is_floating_point and value.dtype.is_floating_point and dtype in DTYPE_NAMES
-    if not redrawable:
+    if not (dtype in DRAWN_FLOATS and value.dtype.is_floating_point):
         return cast(value, dtype)
     new: dict[Value, Value] = {}
     for step in walk(value, through=MOVES):

@@ -10,11 +10,11 @@ from typing import Any
 
 import torch
 
-from fillox._buffers.tensor import DTYPE_NAMES
 from fillox.engine.elementwise.truncated_normal import TruncatedNormal
 from fillox.engine.rules import Rule
 from fillox.schemes.structured import orthogonal, sparse
 from fillox.torch import _private
+from fillox.torch._graph.draws import DRAWN_DTYPES
 
 _RULES: dict[Any, Callable[[dict[str, Any]], Rule]] = {
     _private.TRUNC_NORMAL: lambda x: TruncatedNormal(x["mean"], x["std"], low=x["a"], high=x["b"]),
@@ -30,7 +30,7 @@ def is_foreign(generator: torch.Generator | None) -> bool:
 def _hook(usual: Any, answer: Callable[[Any], Any] = lambda x: x, *, draws: bool = False) -> Any:
     def hook(tensor: "DrawnAtOnce", *args: Any, **kwargs: Any) -> Any:
         code, given = _private.caller()
-        is_target = code in _RULES and given["tensor"] is tensor and tensor.dtype in DTYPE_NAMES
+        is_target = code in _RULES and given["tensor"] is tensor and tensor.dtype in DRAWN_DTYPES
         if not is_target or is_foreign(given["generator"]):
             return usual(tensor, *args, **kwargs)
         if draws:

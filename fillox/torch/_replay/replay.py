@@ -6,20 +6,20 @@ from typing import Any
 import torch
 
 from fillox._buffers.stand_ins import storage_address
-from fillox._buffers.tensor import DTYPE_NAMES, numpy_dtype, tell_autograd, writable_part
+from fillox._buffers.tensor import numpy_dtype, tell_autograd, writable_part
 from fillox._fill import fill_each
 from fillox.engine.core.checks import within
 from fillox.engine.core.stream import Seed, Stream, as_stream
 from fillox.engine.process.forks import lockless_property
 from fillox.engine.tensor import resolve
-from fillox.torch._graph.draws import retyped
+from fillox.torch._graph.draws import DRAWN_FLOATS, retyped
 from fillox.torch._graph.evaluate import Evaluator
 from fillox.torch._graph.survey import survivors
 from fillox.torch._graph.values import Draw, Value, cast
 from fillox.torch._names import some
 from fillox.torch._recording.recording import FOREIGN, UNSET, Recorded, Recording
 
-_FLOATS = {str(t).removeprefix("torch."): t for t in DTYPE_NAMES if t.is_floating_point}
+_FLOATS = {str(t).removeprefix("torch."): t for t in DRAWN_FLOATS}
 
 
 def as_float_dtype(dtype: Any) -> torch.dtype | None:

@@ -5,16 +5,15 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
-import numpy as np
 import torch
 
-from fillox._buffers.tensor import DTYPE_NAMES, numpy_dtype
+from fillox._buffers.tensor import numpy_dtype
 from fillox._files.entries import Computed, Drawn, Entry
 from fillox.engine.core.dtypes import Array, DType
 from fillox.engine.core.part import Part
 from fillox.engine.elementwise.constant import Constant
 from fillox.torch import _private
+from fillox.torch._graph.draws import DRAWN_DTYPES
 from fillox.torch._graph.evaluate import Evaluator
 from fillox.torch._graph.region import positions_of
 from fillox.torch._graph.survey import survivors
@@ -25,10 +24,8 @@ from fillox.torch._recording.recorder import Recorder
 from fillox.torch._recording.recording import Recorded, Recording
 
 _STORED_DTYPES: dict[torch.dtype, DType] = {
-    **{dtype: numpy_dtype(dtype) for dtype in DTYPE_NAMES},
-    torch.complex64: np.dtype(np.complex64),
-    torch.float8_e4m3fn: np.dtype(ml_dtypes.float8_e4m3fn),
-    torch.float8_e5m2: np.dtype(ml_dtypes.float8_e5m2),
+    dtype: numpy_dtype(dtype)
+    for dtype in (*DRAWN_DTYPES, torch.complex64, torch.float8_e4m3fn, torch.float8_e5m2)
 }
 
 
@@ -77,7 +74,7 @@ class Pourer:
         # A Constant cannot be NaN.
         if (
             isinstance(value, Filled)
-            and value.dtype in DTYPE_NAMES
+            and value.dtype in DRAWN_DTYPES
             and value.number == value.number
         ):
             return Drawn(*slot, Constant(value.number.real), key)

@@ -65,3 +65,20 @@ def test_a_stream_is_an_immutable_value():
 def test_other_round_counts_are_refused(rounds):
     with pytest.raises((ValueError, TypeError), match="rounds"):
         fx.Stream(0, rounds)
+
+
+def test_a_seed_sequence_is_its_first_four_words_and_does_not_advance():
+    sequence = np.random.SeedSequence(5).spawn(2)[1]
+    number = sum(int(word) << 32 * i for i, word in enumerate(sequence.generate_state(4)))
+    assert fx.Stream(sequence, 7) == fx.Stream(number, 7)
+    first, second = (fx.sample(4, fx.Bits(), seed=seed, name="w") for seed in (sequence, number))
+    assert np.array_equal(first, second)
+
+
+@pytest.mark.parametrize("name", [0, -3, 2**70, np.uint8(7)])
+def test_an_int_name_is_its_decimal_text(name):
+    assert fx.Stream(1).child(name) == fx.Stream(1).child(str(name))
+    expected, out = fx.sample(4, fx.Bits(), seed=1, name=str(name)), np.empty(4, "u4")
+    fx.fill_many({name: (out, fx.Bits())}, seed=1)
+    assert np.array_equal(out, expected)
+    assert np.array_equal(fx.sample(4, fx.Bits(), seed=1, name=name), expected)

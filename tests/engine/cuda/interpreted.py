@@ -15,10 +15,10 @@ from fillox.engine.core.part import part_held_by
 from fillox.engine.core.stream import as_key
 from fillox.engine.cuda import runtime
 from fillox.engine.dispatch import prepare, run
-from fillox.engine.elementwise.base import Elementwise, program
+from fillox.engine.elementwise.base import program
 from fillox.engine.generators import spec_of
 from fillox.engine.ir.program import Program
-from fillox.engine.tensor import work_for
+from fillox.engine.tensor import resolve, work_for
 from tests.engine.cuda.interpreter import execute
 from tests.engine.cuda.memory import Fault, Memory
 
@@ -37,9 +37,8 @@ def cases_by_spec():
     """The digest cases that each kernel computes, and under None those that the CPU does."""
     found = defaultdict(list)
     for case in cases():
-        chosen = case.rule.resolve(case.parts[0][0])
-        drawn = isinstance(chosen, Elementwise)
-        found[spec_for(chosen, case.dtype, case.rounds) if drawn else None].append(case)
+        drawn = resolve(case.rule, case.parts[0][0], case.dtype).program
+        found[drawn and spec_of(drawn.formula, case.rounds)].append(case)
     return dict(found)
 
 
@@ -87,7 +86,7 @@ class InterpretedGpu:
         low, high = np.lib.array_utils.byte_bounds(out)
         start = _GUARD + offset * out.itemsize + out.ctypes.data - low
         allocation = self.memory.allocate(high - low + offset * out.itemsize + 2 * _GUARD)
-        bits = f"u{out.itemsize}"
+        bits = f"V{out.itemsize}"
         on_device = np.ndarray(out.shape, bits, allocation.data, start, out.strides)
         part = part_held_by(out.shape, shape, index)
         work = rule if isinstance(rule, Program) else work_for(rule, part.whole, out.dtype)

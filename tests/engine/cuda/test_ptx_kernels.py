@@ -47,7 +47,8 @@ def place_of(words, plane, rounds):
 
 
 def agrees(gpu, rule, dtype, seed, start, count, offset=0):
-    where = {"seed": seed, "shape": (1 << 58,), "index": slice(start, start + count)}
+    size, start = (x >> (np.dtype(dtype).kind == "c") for x in (1 << 58, start))
+    where = {"seed": seed, "shape": (size,), "index": slice(start, start + count)}
     found = gpu.fill(np.empty(count, dtype), rule, offset=offset, **where)
     return found.tobytes() == fx.fill(np.empty(count, dtype), rule, **where).tobytes()
 
@@ -84,7 +85,9 @@ def test_kernels_assemble_without_spills_and_give_the_pinned_and_the_cpus_bytes(
     [
         s
         for s in SPECS
-        if s.generator.rounds == 10 and ("float16" in s.name() or "box_muller" in s.name())
+        if s.generator.rounds == 10
+        and s.formula.stored.bits > 8
+        and ("float16" in s.name() or "box_muller" in s.name())
     ],
     ids=lambda spec: spec.name(),
 )

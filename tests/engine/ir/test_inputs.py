@@ -87,10 +87,12 @@ def test_adding_rounds_to_the_working_precision_and_then_to_the_dtype(fill, dtyp
     patterns = np.random.default_rng(0).integers(0, 1 << 8 * dtype.itemsize, 400, unsigned)
     largest = FLOATS[dtype].largest
     edges = np.array([0.0, -0.0, np.inf, -np.inf, np.nan, largest, -largest] * 8, dtype)
+    if dtype.itemsize == 1:
+        patterns[:256] = np.arange(256)
     ordinary = np.random.default_rng(1).normal(size=300).astype(dtype)
     before = np.concatenate([patterns.view(dtype), edges, ordinary])
     noise = fx.sample(before.shape, fx.Normal(), seed=1, dtype=working)
-    for scale in 0.5, -0.0, 2.0**14:
+    for scale in 0.5, -0.0, 2.0**-8, 2.0**5, 2.0**14:
         with np.errstate(all="ignore"):
             old = before.astype(working)
             finite = np.where(np.isfinite(old), old, 0)

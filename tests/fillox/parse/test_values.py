@@ -46,7 +46,7 @@ def test_dtypes_in_any_case_and_their_short_names():
     assert [parse_dtype(text).name for text in typed] == meant
 
 
-@pytest.mark.parametrize("text", ["float", "f8", "i8", "complex64", ""])
+@pytest.mark.parametrize("text", ["float", "f8", "i8", "complex", ""])
 def test_a_dtype_that_libraries_read_differently_is_refused(text):
     with pytest.raises(ValueError, match="unknown dtype"):
         parse_dtype(text)

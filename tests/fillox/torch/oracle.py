@@ -22,9 +22,9 @@ aten = torch.ops.aten
 
 def sampled(shape, rule, name, dtype=torch.float32, seed=0):
     """fx.sample, as a tensor."""
-    array = fx.sample(tuple(shape), rule, seed=seed, name=name, dtype=str(dtype)[6:])
-    if dtype == torch.bfloat16:
-        return torch.from_numpy(array.view(np.int16)).view(dtype)
+    array = fx.sample(tuple(shape), rule, seed=seed, name=name, dtype=dtype)
+    if dtype.is_floating_point and dtype.itemsize <= 2:
+        return torch.from_numpy(array.view(np.dtype(f"i{dtype.itemsize}"))).view(dtype)
     return torch.from_numpy(array)
 
 

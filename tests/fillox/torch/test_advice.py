@@ -56,8 +56,8 @@ def resized(tensor, nbytes):
 test_tensors = follow(
     way_out(
         "Fill a tensor of one of those",
-        lambda: fill(torch.empty(2, dtype=torch.float8_e4m3fn)),
-        lambda: fill(torch.empty(2)).to(torch.float8_e4m3fn),
+        lambda: fill(torch.empty(2, dtype=torch.float8_e4m3fnuz)),
+        lambda: fill(torch.empty(2)).to(torch.float8_e4m3fnuz),
     ),
     way_out(
         "Run the module once",

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 import fillox as fx
+from fillox.engine.core.dtypes import DTYPES
 from tests.fillox.torch.oracle import same_bytes, sampled
 
 
@@ -19,6 +20,13 @@ from tests.fillox.torch.oracle import same_bytes, sampled
         (torch.empty(4, 3, 3, 3).to(memory_format=torch.channels_last), fx.kaiming_normal()),
         (torch.empty(9, 9)[1::2, 3], fx.Normal()),
         (torch.empty(3, dtype=torch.complex64).conj().imag, fx.Normal()),
+        (torch.empty(4, 5, dtype=torch.complex64), fx.xavier_uniform()),
+        (torch.empty(5, 4, dtype=torch.complex128).t()[1:], fx.Normal()),
+        (torch.empty(3, dtype=torch.complex64).conj(), fx.Normal()),
+        (torch.empty((), dtype=torch.complex64).conj(), fx.Constant(1 + 2j)),
+        (torch.empty(5, 4, dtype=torch.complex128).mH, fx.Uniform()),
+        (torch.empty(4, 5, dtype=torch.float8_e4m3fn), fx.Normal()),
+        (torch.empty(4, 5, dtype=torch.float8_e5m2).t(), fx.orthogonal()),
         (torch.empty(()), fx.Normal()),
         (torch.empty(0, 3), fx.kaiming_normal()),
         (torch.empty(1100, 1000), fx.Normal()),
@@ -34,6 +42,11 @@ def test_a_tensor_gets_the_bytes_of_sample_in_any_layout(out, rule):
 def test_a_part_equals_its_slice_of_the_whole():
     out = fx.fill(torch.empty(8, 2), fx.xavier_normal(), seed=0, shape=(8, 6), index=np.s_[:, 2:4])
     assert torch.equal(out, sampled((8, 6), fx.xavier_normal(), "")[:, 2:4])
+
+
+@pytest.mark.parametrize("name", DTYPES)
+def test_dtype_takes_torchs(name):
+    assert fx.sample(1, fx.Constant(1), seed=0, dtype=getattr(torch, name)).dtype == DTYPES[name]
 
 
 def test_autograd_sees_the_write():
@@ -65,7 +78,7 @@ def test_an_inference_tensor_is_filled_only_in_inference_mode():
         (lambda: torch.empty(3, device="meta"), ValueError, "meta device"),
         (lambda: torch.zeros(1).expand(3), ValueError, "overlapping"),
         (lambda: torch.eye(2).to_sparse(), TypeError, "sparse"),
-        (lambda: torch.empty(2, dtype=torch.complex64), TypeError, "complex64"),
+        (lambda: torch.empty(2, dtype=torch.float8_e5m2fnuz), TypeError, "e5m2fnuz"),
         (lambda: torch.empty(2, dtype=torch.int32), TypeError, "gives floats"),
         (nn.UninitializedParameter, ValueError, "lazy module"),
     ],
