@@ -98,6 +98,16 @@ def check_tensors(mesh, layouts):
         assert torch.equal(ft.init.kaiming_uniform_(tensor).full_tensor(), whole)
 
 
+def check_complex(mesh):
+    expected = sampled((5, 3), fx.lecun_uniform(), "", torch.complex64)
+    for lazily in torch.clone, torch.conj:
+        mine = expected.chunk(mesh.size())[dist.get_rank()]
+        local = lazily(torch.zeros_like(mine))
+        tensor = DTensor.from_local(local, mesh, [Shard(0)], shape=(5, 3), stride=(3, 1))
+        fx.fill(tensor, fx.lecun_uniform(), seed=0)
+        assert torch.equal(local, mine)
+
+
 def check_refusals(mesh):
     partial = DTensor.from_local(torch.zeros(3), mesh, [Partial()])
     with advised("Use Shard or Replicate placements"):
@@ -198,6 +208,7 @@ def on_one_axis(world):
 
     check_model(Net, shard)
     check_tensors(mesh, [[Shard(0)], [Shard(1)], [Replicate()]])
+    check_complex(mesh)
     check_refusals(mesh)
     check_rules(mesh)
     check_after_forward(mesh)
