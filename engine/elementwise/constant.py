@@ -38,7 +38,7 @@ class Constant(Elementwise):
 
     def __post_init__(self) -> None:
         given: Any = int(self.value) if isinstance(self.value, bool | np.bool_) else self.value
-        if isinstance(given, complex | np.complexfloating):
+        if isinstance(given, complex) or "complex" in str(getattr(given, "dtype", "")):
             x, y = (real("value", z, infinite=True) for z in (given.real, given.imag))
             self._set(value=complex(x, y), _sign=complex(math.copysign(1, x), math.copysign(1, y)))
             return

@@ -72,7 +72,7 @@ def test_a_scheme_gives_a_complex_value_the_variance_of_a_real_one(rule):
 
 @both
 @pytest.mark.parametrize(
-    "value", [0.1, -0.0, 3, 0.1 - 0.7j, -1j, complex(-math.inf, -0.0), np.complex64(2 + 0.1j)]
+    "value", [0.1, -0.0, 3, 0.1 - 0.7j, -1j, complex(-math.inf, -0.0), np.array(2 + 0.1j, "c8")]
 )
 def test_a_constant_is_stored_as_numpy_stores_it_and_its_repr_rebuilds_it(value, dtype):
     rule = fx.Constant(value)

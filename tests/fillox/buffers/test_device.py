@@ -46,7 +46,7 @@ def test_public_fill_reaches_the_driver_with_the_right_arguments_stream_and_devi
         ({"strides": (14, 4)}, ValueError, "not aligned"),
         ({"data": ((1 << 40) + 2, False)}, ValueError, "not aligned"),
         ({"typestr": ">f4"}, ValueError, "byte-swapped"),
-        ({"typestr": "<c8"}, TypeError, "out's dtype must be one of"),
+        ({"typestr": "<M8"}, TypeError, "out's dtype must be one of"),
         ({"typestr": "<V2"}, TypeError, "out's dtype must be one of"),
         ({"typestr": "<i4", "shape": (0,)}, TypeError, "gives floats"),
     ],
