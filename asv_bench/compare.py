@@ -12,6 +12,8 @@ import numpy as np
 import fillox as fx
 from asv_bench import chart, footprint
 from asv_bench.benchmarks.elementwise import ELEMENTS, RULES, layouts
+from asv_bench.benchmarks.samplers import ELEMENTS as SAMPLED
+from asv_bench.benchmarks.samplers import RACES, Means, first_thousand
 from fillox._bench.cases import CASES
 from fillox._bench.peers import installed
 from fillox._bench.race import race
@@ -34,6 +36,27 @@ def peers(turns, chart_path):
     if chart_path:
         title = f"256 MiB, {default_threads()} cores, {instruction_set().name.upper()}"
         chart.draw(chart_path, {label: races[label] for label in CHARTED}, title)
+
+
+def samplers(turns):
+    print(f"{'2^23 elements':28}{'billion/s':>10}   fillox by")
+    for label, contenders in RACES.items():
+        seconds = time_in_turn(contenders(default_threads()), turns)
+        ours = seconds.pop("fillox")
+        leads = {name: speedup(ours, times) for name, times in seconds.items()}
+        if mkl := [leads.pop(name) for name in list(leads) if name.startswith("MKL")]:
+            leads["MKL's fastest"] = min(mkl)
+        shown = "; ".join(f"{lead:.2f}x {name}" for name, lead in leads.items())
+        print(f"  {label:26}{SAMPLED / median(ours) / 1e9:10.3f}   {shown}")
+    (times,) = time_in_turn({"ours": first_thousand}, turns).values()
+    print(f"  The first 1,000 of a permutation of 10^15: {median(times) * 1e3:.3f} ms")
+    for name in Means.params[1]:
+        cases = {mean: Means() for mean in Means.params[0]}
+        for mean, case in cases.items():
+            case.setup(mean, name)
+        seconds = time_in_turn({mean: case.run for mean, case in cases.items()}, turns)
+        rates = (f"{mean:.3g}: {SAMPLED / median(x) / 1e9:.2f}" for mean, x in seconds.items())
+        print(f"  {name}, billion/s by mean:", ", ".join(rates))
 
 
 def against_first(title, fills, turns):
@@ -109,7 +132,7 @@ def orthogonal(turns):
     )
 
 
-SECTIONS = "peers", "ourselves", "sizes", "calls", "orthogonal", "start-up", "memory"
+SECTIONS = "peers", "samplers", "ourselves", "sizes", "calls", "orthogonal", "start-up", "memory"
 
 
 @click.command(help=__doc__)
@@ -120,6 +143,7 @@ def main(sections, chart_path, turns):
     print(f"{default_threads()} cores, {instruction_set().name}, {installed()}")
     actions = {
         "peers": partial(peers, turns, chart_path),
+        "samplers": partial(samplers, turns),
         "ourselves": partial(ourselves, 3 * turns),
         "sizes": partial(sizes, turns),
         "calls": partial(calls, 5 * turns),

@@ -1,31 +1,35 @@
 """Turns tensors into jobs, and picks the back end that runs them. Nothing else does."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fillox.engine.core.buffer import Buffer, OpaqueBuffer, array_buffer, overlapping
-from fillox.engine.core.dtypes import COMPONENTS, Array
-from fillox.engine.core.part import Part
-from fillox.engine.core.stream import Key
+from fillox.engine.binding import explained, require_broadcast, sources
+from fillox.engine.core.buffer import Buffer, CudaBuffer, OpaqueBuffer, array_buffer, overlapping
+from fillox.engine.core.dtypes import COMPONENTS, Array, DType
+from fillox.engine.core.part import Part, Shape
+from fillox.engine.core.source import Source
+from fillox.engine.core.stream import Key, as_key
 from fillox.engine.cpu import fill as cpu
 from fillox.engine.cpu.householder import orthonormalise
 from fillox.engine.generators import spec_of
 from fillox.engine.ir.program import Job, Program
 from fillox.engine.process.float_mode import in_default_mode
 from fillox.engine.process.forks import imported
+from fillox.engine.staging import BadElementError, Staged, apart_from
 from fillox.engine.structured.base import Structured, Tools, Writer
-from fillox.engine.tensor import Work
+from fillox.engine.tensor import Tensor, Work
 
 PIECE_BYTES = 32 << 20
 """Of what the CPU computes, at a time, for memory that it cannot write."""
 
 
 class _Piecework(NamedTuple):
-    """What the CPU puts together in NumPy arrays, which may then be copied to the output."""
+    """What takes several jobs, or is put together in NumPy arrays and copied to the output."""
 
     work: Work
     key: Key
@@ -54,15 +58,78 @@ def _components(out: Buffer, part: Part) -> tuple[Buffer, Part]:
     return replace(out, shape=(*out.shape, 2), gaps=gaps, dtype=real), part
 
 
-def prepare(work: Work, key: Key, out: Buffer, part: Part, arrays: tuple[Buffer, ...] = ()) -> Step:
+def _in_words(out: Buffer, part: Part) -> tuple[Buffer, Part] | None:
+    """The same bytes as uint32, if they are one run of whole words."""
+    each = 4 // out.dtype.itemsize
+    if out.gaps is not None or part.start is None or (part.start | part.size) % each:
+        return None
+    run = range(part.start // each, (part.start + part.size) // each)
+    words = replace(out, shape=(len(run),), dtype=np.dtype(np.uint32))
+    return None if out.address % 4 else (words, Part((run.stop,), (run,), (True,)))
+
+
+def prepare(work: Work, key: Key, out: Buffer, part: Part, reads: tuple[Source, ...] = ()) -> Step:
     """The step that writes a part of a tensor, from the stream of that key, into the buffer."""
     if type(work) is not Program or type(out) is OpaqueBuffer or 0 in out.shape:
         return _Piecework(work, key, out, part)
     if out.dtype.kind == "c":
         out, part = _components(out, part)
+    elif work.in_words and (words := _in_words(out, part)):
+        return prepare(work.in_words, key, *words)
     (rounds, seed), formula = key, work.formula
-    reads = (*arrays, out) if formula.adds else arrays
+    reads = (*reads, Source.of(out)) if formula.adds else reads
     return Job(spec_of(formula, rounds), seed + work.scalars, out, part, reads)
+
+
+class _BackEnd(NamedTuple):
+    """A `staging.BackEnd`: the one that owns this buffer."""
+
+    beside: Buffer
+    key: Key
+    threads: int | None
+
+    def run(self, program: Program, out: Buffer, part: Part, *reads: Source) -> None:
+        run(prepare(program, self.key, out, part, reads), self.threads)
+
+    def scratch(self, shape: Shape, dtype: DType) -> Any:
+        if type(self.beside) is CudaBuffer:
+            return _cuda().scratch(self.beside, shape, dtype)
+        return self.holding(np.empty(shape, dtype))
+
+    def holding(self, array: Array) -> Any:
+        if type(self.beside) is CudaBuffer:
+            return _cuda().holding(self.beside, array)
+        return nullcontext(array_buffer(array))
+
+    def fetch(self, scratch: Buffer) -> Any:
+        return _cuda().fetch(scratch) if type(scratch) is CudaBuffer else scratch.as_array()
+
+
+def require_valid(tensor: Tensor, out: Buffer, part: Part, threads: int | None) -> None:
+    """Check the elements of a tensor's arrays that a part reads."""
+    require_broadcast(distribution := tensor.staged, part, local=True)
+    if 0 in out.shape:
+        return
+    if type(out) is CudaBuffer:
+        _cuda().wait_for(out, tensor.arrays)
+    reads, dtype = sources(distribution, tensor.arrays, part), COMPONENTS.get(out.dtype, out.dtype)
+    try:
+        distribution._require_valid(_BackEnd(out, as_key(0), threads), dtype, reads)
+    except BadElementError as fault:
+        raise explained(fault, distribution, part) from None
+
+
+def _write_staged(tensor: Tensor, key: Key, threads: int | None, out: Buffer, part: Part) -> None:
+    distribution, back_end = tensor.staged, _BackEnd(out, key, threads)
+    with ExitStack() as stack:
+        reads = [
+            stack.enter_context(apart_from(back_end, out, source))
+            for source in sources(distribution, tensor.arrays, part)
+        ]
+        if out.dtype.kind == "c":
+            out, part = _components(out, part)
+            reads = [x._replace(shape=out.shape, strides=(*x.strides, 0)) for x in reads]
+        distribution._write(back_end, out, part, reads)
 
 
 def run(step: Step, threads: int | None) -> None:
@@ -70,19 +137,26 @@ def run(step: Step, threads: int | None) -> None:
     out = step.out
     if not isinstance(step, Job):
         if 0 not in out.shape:
-            _put_together(writer(step.work, step.key, threads), out, step.part)
+            _run_piecework(*step, threads)
     elif type(out) is Buffer:
         cpu.run(step, threads)
     else:
         _cuda().run(step)
 
 
-def _put_together(write: Writer, out: Buffer, part: Part) -> None:
+def _run_piecework(work: Work, key: Key, out: Buffer, part: Part, threads: int | None) -> None:
+    is_staged = isinstance(work, Tensor) and isinstance(work.distribution, Staged)
+    if isinstance(work, Tensor) and is_staged and not isinstance(out, OpaqueBuffer):
+        _write_staged(work, key, threads, out, part)
+        return
+    write = writer(work, key, threads)
     if type(out) is Buffer:
         write(out.as_array(), part)
         return
     copy_in = out.copy_in if isinstance(out, OpaqueBuffer) else partial(_cuda().copy_in, out)
-    for where, piece in part.pieces(PIECE_BYTES // out.dtype.itemsize):
+    # A `Local` array lines up only with the whole part.
+    has_arrays = isinstance(work, Tensor) and work.arrays
+    for where, piece in part.pieces(part.size if has_arrays else PIECE_BYTES // out.dtype.itemsize):
         write(values := np.empty(piece.shape, out.dtype), piece)
         copy_in(where, values)
 
@@ -107,6 +181,9 @@ def writer(work: Work, key: Key, threads: int | None = None) -> Writer:
 
     if isinstance(work, Program):
         return in_default_mode(partial(run_program, work))
-    assert isinstance(work.distribution, Structured)
+    if not isinstance(work.distribution, Structured):
+        return in_default_mode(
+            lambda out, part: run(prepare(work, key, array_buffer(out), part), threads)
+        )
     tools = Tools(run_program, partial(orthonormalise, threads=threads))
     return in_default_mode(work.distribution._writer(work.shape, work.dtype, tools))

@@ -8,7 +8,7 @@ from typing import Protocol
 from fillox.engine.core.buffer import Buffer
 from fillox.engine.core.dtypes import Array, DType
 from fillox.engine.core.part import Part, Shape, everything
-from fillox.engine.core.source import Source
+from fillox.engine.core.source import Source, distinct_shape
 from fillox.engine.ir.program import Program
 from fillox.engine.rules import Distribution
 
@@ -31,6 +31,19 @@ def copy_of(back_end: BackEnd, source: Source) -> Iterator[Buffer]:
     with back_end.scratch(source.shape, dtype := source.buffer.dtype) as copy:
         back_end.run(Program.copying(dtype), copy, everything(source.shape), source)
         yield copy
+
+
+@contextmanager
+def apart_from(back_end: BackEnd, out: Buffer, source: Source) -> Iterator[Source]:
+    """The source, or a copy if to write the output could change an element before it is read."""
+    if source.is_just(out) or not out.meets(source.buffer):
+        yield source
+        return
+    corner = Part(
+        source.shape, tuple(map(range, distinct_shape([source]))), (True,) * len(source.shape)
+    )
+    with copy_of(back_end, source.at(corner)) as copy:
+        yield Source.of(copy, source.shape)
 
 
 def fetched(back_end: BackEnd, source: Source) -> Array:

@@ -4,15 +4,19 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
+from fillox.engine.binding import require_broadcast
+from fillox.engine.core.buffer import Buffer
 from fillox.engine.core.checks import brief
 from fillox.engine.core.dtypes import DType
-from fillox.engine.core.part import Shape
-from fillox.engine.elementwise.base import Elementwise, program
-from fillox.engine.elementwise.components import of_components
+from fillox.engine.core.part import Shape, everything
+from fillox.engine.elementwise.base import program
+from fillox.engine.elementwise.components import for_components, of_components
 from fillox.engine.elementwise.constant import Constant
 from fillox.engine.ir.program import Program
 from fillox.engine.process.float_mode import in_default_mode
 from fillox.engine.rules import Distribution, Rule
+from fillox.engine.staging import Staged
+from fillox.engine.structured.permutation import Permutation
 
 
 class Tensor(NamedTuple):
@@ -20,7 +24,15 @@ class Tensor(NamedTuple):
     shape: Shape
     dtype: DType
     program: Program | None
-    """None if the distribution is structured. For a complex dtype, that of the components."""
+    """None unless one kernel needs nothing else. For a complex dtype, that of the components."""
+    arrays: tuple[Buffer, ...] = ()
+    """Those that the distribution refers to, once an adapter has described them."""
+
+    @property
+    def staged(self) -> Staged:
+        """The distribution that writes it, if it has no program and is not structured."""
+        assert isinstance(self.distribution, Staged)
+        return for_components(self.distribution) if self.dtype.kind == "c" else self.distribution
 
     @property
     def work(self) -> "Work":
@@ -30,7 +42,7 @@ class Tensor(NamedTuple):
 def _for_empty(rule: Rule, shape: Shape) -> Distribution:
     """An empty tensor has no fans, and takes any rule. Only the rule's dtype still matters."""
     with suppress(ArithmeticError, LookupError, ValueError):
-        if isinstance(distribution := rule.resolve(shape), Elementwise):
+        if isinstance(distribution := rule.resolve(shape), Staged | Permutation):
             return distribution
     return Constant(0)
 
@@ -53,8 +65,11 @@ def _resolve(rule: Rule, shape: Shape, dtype: DType | None = None) -> Tensor:
     try:
         if dtype.kind == "c":
             made = of_components(rule, distribution, shape, dtype)
-            return Tensor(distribution, shape, dtype, made)
-        return Tensor(distribution, shape, dtype, distribution._check(shape, dtype))
+        else:
+            made = distribution._check(shape, dtype)
+        if distribution._arrays and isinstance(distribution, Staged):
+            require_broadcast(distribution, everything(shape), local=False)
+        return Tensor(distribution, shape, dtype, made)
     except (TypeError, ValueError) as error:
         if distribution is rule:
             raise
@@ -64,7 +79,7 @@ def _resolve(rule: Rule, shape: Shape, dtype: DType | None = None) -> Tensor:
 resolve = in_default_mode(_resolve)
 
 Work: TypeAlias = Program | Tensor
-"""The program of an element-wise tensor, or a structured tensor itself."""
+"""A tensor's program, or the tensor itself if it has none."""
 
 
 def _work(rule: Rule, shape: Shape, dtype: DType) -> Work:
@@ -77,9 +92,10 @@ _remembered = lru_cache(maxsize=1024)(_work)
 def work_for(rule: Any, shape: Shape, dtype: DType) -> Work:
     """As `resolve`, but quicker. The thread must be in default float mode."""
     # A user's rule can have state that its equality does not see.
-    if not getattr(type(rule), "_is_ours", False):
+    if not getattr(type(rule), "_is_ours", False) or getattr(rule, "_arrays", False):
         return _work(rule, shape, dtype)
     # isinstance is slow for abstract classes.
     if hasattr(rule, "_program") and dtype.kind != "c":
         return program(rule, dtype)
-    return _remembered(rule, shape, dtype)
+    # A row of parameters can be large, and is not to be kept alive.
+    return (_work if hasattr(rule, "_field") else _remembered)(rule, shape, dtype)

@@ -9,6 +9,7 @@ from fillox.engine.elementwise.bernoulli import Bernoulli
 from fillox.engine.elementwise.beta import Beta
 from fillox.engine.elementwise.binomial import Binomial
 from fillox.engine.elementwise.bits import Bits
+from fillox.engine.elementwise.categorical import Categorical
 from fillox.engine.elementwise.constant import Constant
 from fillox.engine.elementwise.exponential import Exponential
 from fillox.engine.elementwise.gamma import ChiSquare, Gamma
@@ -29,6 +30,7 @@ from fillox.engine.elementwise.uniform import Uniform
 from fillox.engine.process.forks import imported as _imported
 from fillox.engine.rules import Distribution, Rule
 from fillox.engine.structured.diagonal import Diagonal
+from fillox.engine.structured.dirichlet import Dirichlet
 from fillox.engine.structured.fourier import Fourier
 from fillox.engine.structured.orthogonal import Orthogonal
 from fillox.engine.structured.permutation import Permutation
@@ -69,10 +71,12 @@ __all__ = [
     "Beta",
     "Binomial",
     "Bits",
+    "Categorical",
     "Cauchy",
     "ChiSquare",
     "Constant",
     "Diagonal",
+    "Dirichlet",
     "Distribution",
     "Exponential",
     "Fourier",

@@ -1,21 +1,23 @@
 """`fill`, `fill_many` and `sample`: check everything, then hand over to the engine."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from fillox._buffers.outputs import Outputs
+from fillox._buffers.parameters import with_arrays
 from fillox._untraced import shielded
 from fillox.engine.core.buffer import array_buffer
-from fillox.engine.core.checks import as_threads, brief, placed
+from fillox.engine.core.checks import as_threads, brief, placed, within
 from fillox.engine.core.dtypes import Array, as_dtype
 from fillox.engine.core.part import as_shape, part_at
 from fillox.engine.core.stream import Name, Seed, as_key, namer
-from fillox.engine.dispatch import prepare, run, run_all
+from fillox.engine.dispatch import Step, prepare, require_valid, run, run_all
 from fillox.engine.process.float_mode import in_default_mode
 from fillox.engine.rules import Rule
-from fillox.engine.tensor import resolve, work_for
+from fillox.engine.tensor import Tensor, resolve, work_for
 
 Out = TypeVar("Out")
 
@@ -59,7 +61,10 @@ def _fill(
     outputs = Outputs()
     try:
         buffer, part = outputs.describe(out, shape, index)
-        step = prepare(work_for(rule, part.whole, buffer.dtype), as_key(seed, name), buffer, part)
+        work = work_for(rule, part.whole, buffer.dtype)
+        if type(work) is Tensor and work.distribution._arrays:
+            require_valid(work := with_arrays(work, buffer), buffer, part, threads)
+        step = prepare(work, as_key(seed, name), buffer, part)
     except BaseException:
         outputs.release()
         raise
@@ -101,13 +106,20 @@ def fill_each(fills: Iterable[tuple[Name, Any]], seed: Seed, threads: int | None
     # A generator must not advance until all is checked.
     is_generator = isinstance(seed, np.random.Generator)
     threads, key_of = as_threads(threads), namer(0 if is_generator else seed)
-    outputs, steps, unseeded = Outputs(), [], []
+    outputs, steps, unseeded = Outputs(), list[Step](), []
+    # What reads arrays runs alone, in its turn. One that an earlier fill writes is checked then.
+    readers: dict[int, Callable[[], None] | None] = {}
     for name, pair in fills:
         try:
             if not isinstance(pair, (tuple, list)) or len(pair) != 2:
                 raise TypeError(f"each of fills must be a pair (out, rule), got {brief(pair)}.")
             buffer, part = outputs.describe(pair[0])
             work = work_for(pair[1], part.whole, buffer.dtype)
+            if type(work) is Tensor and work.distribution._arrays:
+                work = with_arrays(work, buffer)
+                check = partial(require_valid, work, buffer, part, threads)
+                is_written = any(x.meets(step.out) for x in work.arrays for step in steps)
+                readers[len(steps)] = within(name)(check) if is_written else check()
             steps.append(prepare(work, key_of(name), buffer, part))
         except BaseException as error:
             outputs.release()
@@ -118,7 +130,14 @@ def fill_each(fills: Iterable[tuple[Name, Any]], seed: Seed, threads: int | None
             unseeded.append((name, work, buffer, part))
     if is_generator:
         steps = [prepare(work, as_key(seed, name), out, part) for name, work, out, part in unseeded]
-    run_all(steps, threads)
+    done = 0
+    for turn, late_check in readers.items():
+        run_all(steps[done:turn], threads)
+        if late_check:
+            late_check()
+        run(steps[turn], threads)
+        done = turn + 1
+    run_all(steps[done:], threads)
     outputs.finish()
 
 
@@ -134,7 +153,7 @@ def sample(
 ) -> Array:
     """A new NumPy array that holds a tensor of `shape`, or its part at `index`.
 
-    `dtype` is float32 by default, but int64 for `Integers`, bool for `Bernoulli`, uint32 for
+    `dtype` is float32 by default, but int64 for whole numbers, bool for `Bernoulli`, uint32 for
     `Bits` and complex64 for a complex `Constant`. The other arguments are those of `fill`.
     """
     return shielded(_sample)(shape, rule, seed, name, dtype, index, as_threads(threads))
@@ -146,5 +165,8 @@ def _sample(
     part = part_at(as_shape(shape), index)
     tensor = resolve(rule, part.whole, None if dtype is None else as_dtype(dtype))
     out = np.empty(part.shape, tensor.dtype)
-    run(prepare(tensor.work, as_key(seed, name), array_buffer(out), part), threads)
+    buffer = array_buffer(out)
+    if tensor.distribution._arrays:
+        require_valid(tensor := with_arrays(tensor, buffer), buffer, part, threads)
+    run(prepare(tensor.work, as_key(seed, name), buffer, part), threads)
     return out

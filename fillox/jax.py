@@ -1,15 +1,22 @@
 """JAX arrays, generated one shard at a time."""
 
+import math
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from fillox._fill import fill
+from fillox.engine.binding import require_broadcast
+from fillox.engine.core.checks import within
 from fillox.engine.core.dtypes import Array, as_dtype
-from fillox.engine.core.part import as_shape, part_at
-from fillox.engine.core.stream import Name, Seed, as_key
+from fillox.engine.core.part import Part, as_shape, everything, part_at
+from fillox.engine.core.stream import Name, Seed, as_key, as_stream
 from fillox.engine.dispatch import writer
+from fillox.engine.elementwise.parameters import Local, unmarked
 from fillox.engine.rules import Rule
+from fillox.engine.staging import Staged
 from fillox.engine.tensor import Tensor, resolve
 
 try:
@@ -32,7 +39,7 @@ def sample(
     """A JAX array equal to `fillox.sample`, laid out by `sharding` or on the default device.
 
     Each of this process's shards is generated alone on the CPU, then moved to its devices. Unless
-    JAX's 64-bit mode is on, `Integers` gives int32 by default, and 64-bit dtypes are refused.
+    JAX's 64-bit mode is on, whole numbers are int32 by default, and 64-bit dtypes are refused.
     """
     if isinstance(jax.device_put(np.float32(0)), jax.core.Tracer):
         raise ValueError(
@@ -41,11 +48,17 @@ def sample(
         )
     tensor = _resolve(rule, shape, dtype)
     holders = None if sharding is None else _holders(sharding, tensor)
-    write = writer(tensor.work, as_key(seed, name))
+    distribution, stream = tensor.distribution, as_stream(seed, name)
+    write = writer(tensor.work, as_key(stream))
 
     def generate(index: Any) -> Array:
         part = part_at(tensor.shape, index)
-        write(out := np.empty(part.shape, tensor.dtype), part)
+        out = np.empty(part.shape, tensor.dtype)
+        if isinstance(distribution, Staged) and distribution._arrays:
+            with within(f"the shard that starts at {[x[0] for x in part.selections if len(x)]}"):
+                rule = _for_part(distribution, part)
+                return fill(out, rule, seed=stream, shape=tensor.shape, index=index)
+        write(out, part)
         return out
 
     if sharding is None or holders is None:
@@ -58,6 +71,45 @@ def sample(
     return jax.make_array_from_single_device_arrays(
         tensor.shape, sharding, shards, dtype=tensor.dtype
     )
+
+
+def _for_part(distribution: Staged, part: Part) -> Any:
+    """The rule, with only that part of each array, on the host."""
+    require_broadcast(distribution, everything(part.whole), local=True)
+    selections, pieces = distribution._part_read(part).selections, {}
+    for name in distribution._arrays:
+        array = unmarked(getattr(distribution, name))
+        axes = zip(selections[len(selections) - array.ndim :], array.shape, strict=True)
+        wanted: list[Any] = [chosen if size > 1 else range(size) for chosen, size in axes]
+        pieces[name] = Local(_piece(array, wanted))
+    return replace(distribution, **pieces)  # type: ignore[type-var]
+
+
+def _piece(array: Any, wanted: list[range]) -> Array:
+    """Put together from this process's shards, since to index would make the devices talk."""
+    if not isinstance(array, jax.Array):
+        return np.asarray(array[tuple(slice(x.start, x.stop) for x in wanted)])
+    piece = np.empty([len(x) for x in wanted], array.dtype)
+    missing = piece.size
+    for shard in {str(shard.index): shard for shard in array.addressable_shards}.values():
+        held = [range(size)[cut] for size, cut in zip(array.shape, shard.index, strict=True)]
+        both = [
+            range(max(x.start, y.start), min(x.stop, y.stop))
+            for x, y in zip(wanted, held, strict=True)
+        ]
+        if all(both):
+            to, source = (
+                tuple(
+                    slice(x.start - y.start, x.stop - y.start)
+                    for x, y in zip(both, own, strict=True)
+                )
+                for own in (wanted, held)
+            )
+            piece[to] = np.asarray(shard.data)[source]
+            missing -= math.prod(map(len, both))
+    if missing:
+        raise ValueError("a parameter's elements are held by another process than their draws.")
+    return piece
 
 
 def _resolve(rule: Rule, shape: Any, dtype: Any) -> Tensor:

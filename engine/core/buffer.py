@@ -51,6 +51,10 @@ class Buffer:
         low, high = sum(x for x in spans if x < 0), sum(x for x in spans if x > 0)
         return self.address + low, self.address + high + self.dtype.itemsize
 
+    def meets(self, other: "Buffer") -> bool:
+        (start, stop), (other_start, other_stop) = self.bounds(), other.bounds()
+        return start < other_stop and other_start < stop
+
     def as_array(self) -> Array:
         # Tensor.numpy would stop FSDP from resizing a storage. DLPack is read-only in NumPy 2.0.
         interface = {

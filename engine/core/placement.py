@@ -38,11 +38,12 @@ def place(part: Part, out: Buffer, reads: Sequence[Source] = ()) -> Placement:
     """That of an output which holds `part` and is not empty, and of arrays with its shape."""
     position, span, addresses = 0, 1, [out.address, *(x.address for x in reads)]
     axes: list[Axis] = []
-    remaining: list[Any] = list(zip(out.strides, *(x.strides for x in reads), strict=True))
+    remaining = list(zip(out.strides, *(x.strides for x in reads), strict=True))
     for size, selection, kept in zip(
         part.whole[::-1], part.selections[::-1], part.kept[::-1], strict=True
     ):
-        length, strides = len(selection), remaining.pop() if kept else ()
+        strides: Any = remaining.pop() if kept else ()
+        length = len(selection)
         if length == 1:
             position += int(selection[0]) * span
         elif isinstance(selection, range) and np.ndarray not in map(type, strides):

@@ -189,7 +189,10 @@ def _reading(_: int) -> Task:
                 for run in range(runs):
                     position = sheet[bricks.POSITION] + down[row] + across[run]
                     count -= position > latest and position >> 2 == latest >> 2
-                    places[row * runs + run], latest = 4 * count + position % 4, position + length - 1
+                    places[row * runs + run], latest = (
+                        4 * count + position % 4,
+                        position + length - 1,
+                    )
                     for i in range((latest >> 2) - (position >> 2) + 1):
                         blocks[count + i] = (position >> 2) + i
                     count += (latest >> 2) - (position >> 2) + 1

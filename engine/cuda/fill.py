@@ -1,27 +1,23 @@
 """Queues jobs on an NVIDIA GPU."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import replace
 
 import numpy as np
 
-from fillox.engine.core.buffer import CudaBuffer, array_buffer
+from fillox.engine.core.buffer import CudaBuffer
 from fillox.engine.core.dtypes import Array, DType
-from fillox.engine.core.formats import BITS
 from fillox.engine.core.part import Shape, everything, part_at
-from fillox.engine.core.source import Source, view_of
 from fillox.engine.core.placement import place
+from fillox.engine.core.source import Source, view_of
 from fillox.engine.core.stream import as_key
 from fillox.engine.cuda import runtime
 from fillox.engine.cuda.geometry import launches, tables_of
 from fillox.engine.cuda.kernel import Kernel
 from fillox.engine.cuda.runtime import Queue
 from fillox.engine.generators import spec_of
-from fillox.engine.ir.lanes import Lanes
 from fillox.engine.ir.program import Job, Program
-from fillox.engine.ir.spec import Block, Formula, Input
 
 
 def queue_for(
@@ -63,6 +59,19 @@ def scratch(beside: CudaBuffer, shape: Shape, dtype: DType) -> Iterator[CudaBuff
 def holding(beside: CudaBuffer, array: Array) -> Iterator[CudaBuffer]:
     with beside.queue() as queue, queue.uploaded(array) as address:
         yield CudaBuffer(address, array.shape, None, array.dtype, None, beside.queue)
+
+
+def wait_for(out: CudaBuffer, arrays: Iterable[CudaBuffer]) -> None:
+    """Let the work that other streams have queued on the arrays end first."""
+    with out.queue() as own:
+        for array in arrays:
+            with array.queue() as queue:
+                if queue.device != own.device:
+                    raise ValueError(
+                        f"a parameter is on GPU {queue.device.ordinal}, but out is not."
+                    )
+                if queue != own:
+                    queue.wait()
 
 
 def fetch(contiguous: CudaBuffer) -> Array:

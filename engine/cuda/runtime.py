@@ -199,9 +199,13 @@ class Queue(NamedTuple):
         _driver().cuMemcpyHtoDAsync(address, array.ctypes.data, array.nbytes, self.handle)
 
     def read(self, address: int, array: Array) -> None:
-        """Copy into a contiguous array. This alone waits for the work before it."""
+        """Copy into a contiguous array. It waits for the work before it."""
         self._require_no_capture()
         _driver().cuMemcpyDtoHAsync(array.ctypes.data, address, array.nbytes, self.handle)
+        self.wait()
+
+    def wait(self) -> None:
+        self._require_no_capture()
         _driver().cuStreamSynchronize(self.handle)
 
     @contextmanager

@@ -1,22 +1,26 @@
 """What every element-wise distribution is."""
 
 from abc import abstractmethod
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import fields, replace
 from functools import cache, lru_cache
 from typing import Any, ClassVar
 
-from fillox.engine.core.dtypes import DType, float_format
+from fillox.engine.core.buffer import Buffer
+from fillox.engine.core.dtypes import DType, float_format, overflow_error
 from fillox.engine.core.formats import Format
-from fillox.engine.core.part import Shape
+from fillox.engine.core.part import Part, Shape, part_at
+from fillox.engine.core.source import Source
 from fillox.engine.elementwise import lanewise
 from fillox.engine.elementwise.parameters import Domain, as_array, is_array
+from fillox.engine.elementwise.screening import first_flagged, flagging
 from fillox.engine.ir.lanes import Lanes
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block, Formula
-from fillox.engine.rules import Distribution
+from fillox.engine.staging import BackEnd, BadElementError, Staged, fetched
 
 
-class Elementwise(Distribution):
+class Elementwise(Staged):
     """A distribution in which each value depends only on its own block's words and parameters.
 
     Declare it with `eq=False`, since a dataclass's own comparison cannot take arrays.
@@ -64,9 +68,13 @@ class Elementwise(Distribution):
         """Where one element's parameters, each in its domain, are not refused: a mask, or True."""
         return True
 
-    def _lanewise(self, dtype: DType, dtypes: dict[str, DType]) -> Program:
-        """The program of `_values`, which reads arrays of these dtypes."""
-        made = _formula(type(self), dtype, self._stored(dtype), *map(dtypes.get, self._domains))
+    def _dtypes(self, reads: Sequence[Source]) -> list[DType | None]:
+        dtypes = {name: x.buffer.dtype for name, x in zip(self._arrays, reads, strict=True)}
+        return list(map(dtypes.get, self._domains))
+
+    def _lanewise(self, dtype: DType, reads: Sequence[Source] = ()) -> Program:
+        """The program of `_values`."""
+        made = _formula(type(self), dtype, self._stored(dtype), *self._dtypes(reads))
         return Program(made, self._scalars())
 
     def _scalars(self) -> bytes:
@@ -78,6 +86,28 @@ class Elementwise(Distribution):
             return program(self, dtype)
         self._stored(dtype)
         return None
+
+    def _require_valid(self, back_end: BackEnd, dtype: DType, reads: Sequence[Source]) -> None:
+        formula = flagging(self._fits, dtype, tuple(self._domains.values()), *self._dtypes(reads))
+        if (place := first_flagged(back_end, Program(formula, self._scalars()), reads)) is None:
+            return
+        # The scalar rule has the words for what is wrong.
+        element, numbers = part_at(reads[0].shape, tuple(place)), {}
+        try:
+            for name, source in zip(self._arrays, reads, strict=True):
+                blamed, domain = [name], self._domains[name]
+                number = fetched(back_end, source.at(element)).item() + 0
+                is_int = domain.plain is int and number % 1 == 0
+                numbers[name] = domain.check(name, int(number) if is_int else number)
+            blamed = list(self._arrays)
+            scalar = replace(self, **numbers)  # type: ignore[type-var]
+            scalar._program(dtype)
+            raise overflow_error(dtype, scalar)
+        except (TypeError, ValueError) as error:
+            raise BadElementError(place, blamed, error) from None
+
+    def _write(self, back_end: BackEnd, out: Buffer, part: Part, reads: Sequence[Source]) -> None:
+        back_end.run(self._lanewise(out.dtype, reads), out, part, *reads)
 
     def _identity(self) -> tuple[object, ...]:
         names = _compared(type(self))

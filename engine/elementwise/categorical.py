@@ -128,7 +128,7 @@ class Categorical(Rowwise):
         (*_, n), rows = reads[0].shape, distinct_shape(reads)[:-1]
         for band in bands(reads[0].shape, rows):
             sums = _cumulative(fetched(back_end, reads[0].at(band)).astype(float))
-            starts = np.arange(0, sums.size, n, np.uint64).reshape(band.shape[:-1])
+            starts = np.arange(0, sums.size, n, dtype=np.uint64).reshape(band.shape[:-1])
             # Along an axis on which the weights do not vary, one row serves every draw.
             axes = zip(band.selections, rows, out.shape, strict=False)
             chosen = tuple(own if count > 1 else range(size) for own, count, size in axes)

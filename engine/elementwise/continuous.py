@@ -1,14 +1,14 @@
 """Distributions of floats that are written once, for scalar and array parameters alike."""
 
 import math
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 from fillox.engine.core.dtypes import FLOATS, DType, overflow_error
 from fillox.engine.core.formats import FLOAT64
 from fillox.engine.elementwise.base import Elementwise
+from fillox.engine.elementwise.lanewise import working_kind
 from fillox.engine.ir.control import Four
-from fillox.engine.ir.lanes import F32, F64, Kind, Lanes, larger, smaller, sqrt
+from fillox.engine.ir.lanes import Kind, Lanes, larger, smaller, sqrt
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block
 from fillox.engine.maths.logarithm import minus_log2_of
@@ -18,10 +18,6 @@ RARE = 44.4
 """Parameters are refused if values overflow more often than e^-RARE, which is 2^-64."""
 HEAVY = 1000
 """Or for a heavy tail, more often than once in this many."""
-
-
-def working_kind(dtype: DType) -> Kind:
-    return F64 if dtype.itemsize == 8 else F32
 
 
 def ln(x: Any) -> Any:
@@ -39,9 +35,9 @@ def reach(mean: Any, variance: Any, scale: Any) -> Any:
 class Continuous(Elementwise):
     _is_quick = True
 
-    _quantile: ClassVar[Callable[..., Lanes]]
+    _quantile: ClassVar[Any]
     """(word, *one element's parameters) -> its value, unless `_draw` is overridden."""
-    _within: ClassVar[Callable[..., Any]]
+    _within: ClassVar[Any]
     """(largest, *one element's parameters) -> whether overflow is rare. For floats or lanes."""
 
     @classmethod
@@ -58,7 +54,7 @@ class Continuous(Elementwise):
         return cls._within(FLOATS[dtype].largest, *parameters)
 
     def _program(self, dtype: DType) -> Program:
-        made = self._lanewise(dtype, {})
+        made = self._lanewise(dtype)
         if not self._fits(dtype, *(getattr(self, name) for name in self._domains)):
             raise overflow_error(dtype, self)
         return made

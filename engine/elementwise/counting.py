@@ -1,6 +1,6 @@
 """Distributions of whole numbers from 0 up, which are the same in every dtype that holds them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,8 +8,7 @@ import numpy as np
 from fillox.engine.core.dtypes import FLOATS, DType, integer_range
 from fillox.engine.core.formats import Format
 from fillox.engine.elementwise.base import Elementwise
-from fillox.engine.elementwise.continuous import working_kind
-from fillox.engine.elementwise.lanewise import format_of
+from fillox.engine.elementwise.lanewise import format_of, working_kind
 from fillox.engine.ir.lanes import F32, U32, U64, Lanes, smaller
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block
@@ -40,9 +39,9 @@ class Counting(Elementwise):
     _default_dtype = np.dtype(np.int64)
     _is_quick = True
 
-    _counts: ClassVar[Callable[..., list[Lanes]]]
+    _counts: ClassVar[Any]
     """(block, *parameters) -> four uint64."""
-    _within: ClassVar[Callable[..., Any]]
+    _within: ClassVar[Any]
     """As in `Continuous`, given the largest count."""
 
     def _stored(self, dtype: DType) -> Format:
@@ -60,4 +59,4 @@ class Counting(Elementwise):
     def _program(self, dtype: DType) -> Program:
         if not self._fits(dtype, *(getattr(self, name) for name in self._domains)):
             raise count_error(dtype, self)
-        return self._lanewise(dtype, {})
+        return self._lanewise(dtype)

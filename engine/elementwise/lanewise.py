@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from fillox.engine.core.dtypes import FLOATS, DType
 from fillox.engine.core.formats import BITS, FLOAT64, Format
 from fillox.engine.elementwise.parameters import Domain
-from fillox.engine.ir.lanes import F64, U64, Lanes, floor, select
+from fillox.engine.ir.lanes import F32, F64, U64, Kind, Lanes, floor, select
 from fillox.engine.ir.spec import Block, Formula, Input
 
 
@@ -22,6 +22,18 @@ class Whole(NamedTuple):
     real: Lanes
     is_whole: Lanes
 
+    def like(self, number: int) -> "Whole":
+        return Whole(self.bits.like(number % (1 << 64)), self.real.like(number), self.is_whole)
+
+    def at_most(self, other: "Whole") -> Lanes:
+        """Two that round to one float64 differ by little, so their bits tell the order."""
+        is_tie = self.real == other.real
+        return (self.real < other.real) | (is_tie & (other.bits - self.bits < 1 << 63))
+
+
+def working_kind(dtype: DType) -> Kind:
+    return F64 if dtype.itemsize == 8 else F32
+
 
 def format_of(dtype: DType) -> Format:
     return FLOATS.get(dtype) or BITS[dtype.itemsize]
@@ -32,7 +44,7 @@ def as_whole(x: Lanes, dtype: DType) -> Whole:
     if x.is_float:
         x = x.to(F64)
         size = abs(x).truncated()
-        return Whole(select(x < 0.0, -size, size), x, x == floor(x))
+        return Whole(select(x < 0.0, -size, size), x, (x == floor(x)) & (abs(x) < float(1 << 64)))
     sign = (dtype.kind == "i") << 8 * dtype.itemsize - 1
     bits = (x.resize(U64) ^ sign) - sign
     real = bits.unsigned_to_float() if dtype == "u8" else bits.signed_to_float()
@@ -81,7 +93,7 @@ def packed(domain: Domain, number: float) -> bytes:
 
 
 def for_each(function: Callable[..., Any], *parameters: Sequence[Any]) -> list[Any]:
-    """`map`, which gives one result four times over if every parameter is a scalar."""
+    """`map`, which calls the function only once if every parameter is a scalar."""
     if all(x is four[0] for four in parameters for x in four):
-        return [function(*(four[0] for four in parameters))] * 4
+        return [function(*(four[0] for four in parameters))] * len(parameters[0])
     return list(map(function, *parameters))

@@ -1,7 +1,6 @@
 """Laplace's, the logistic, Gumbel's and Cauchy's: inverse CDFs that are scaled and moved."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, ClassVar
@@ -22,7 +21,8 @@ class _Located(Continuous):
 
     _domains = {"loc": REAL, "scale": NON_NEGATIVE}
 
-    _standard: ClassVar[Callable[[Word], Lanes]]
+    _standard: ClassVar[Any]
+    """word -> the value at loc 0."""
     _unit: ClassVar[Fraction] = LN2
     """That of `_standard`'s value."""
     _reach: ClassVar[float] = RARE + 1

@@ -3,10 +3,17 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
-from fillox.engine.core.checks import non_negative, real
-from fillox.engine.core.dtypes import DType, float_format, overflow_error, require_computable
+from fillox.engine.core.dtypes import (
+    FLOATS,
+    DType,
+    float_format,
+    overflow_error,
+    require_computable,
+)
 from fillox.engine.elementwise.base import Elementwise
-from fillox.engine.elementwise.normal import REACH, box_muller
+from fillox.engine.elementwise.normal import REACH, box_muller, narrowed
+from fillox.engine.elementwise.parameters import NON_NEGATIVE, REAL, Parameter
+from fillox.engine.ir.control import Four
 from fillox.engine.ir.lanes import Lanes
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block
@@ -16,7 +23,9 @@ from fillox.engine.maths.precise import log
 _ROUNDING_MARGIN = Fraction(1, 1 << 14)
 
 
-def exp_of_normal(block: Block, mean: Lanes, sigma: Lanes) -> list[Lanes]:
+def exp_of_normal(
+    block: Block, mean: Lanes | list[Lanes], sigma: Lanes | list[Lanes]
+) -> list[Lanes]:
     """The normal's absolute error becomes a relative one, and `exp` adds its own.
 
     The worst found in float64 is 2.00 (r + 1/4) eps, at words 0xffffffffffff9afd and
@@ -25,15 +34,14 @@ def exp_of_normal(block: Block, mean: Lanes, sigma: Lanes) -> list[Lanes]:
     return [exp(x) for x in box_muller(block, mean, sigma)]
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class LogNormal(Elementwise):
     """exp of Normal(mean, sigma)."""
 
-    mean: float = 0.0
-    sigma: float = 1.0
+    mean: Parameter = 0.0
+    sigma: Parameter = 1.0
 
-    def __post_init__(self) -> None:
-        self._set(mean=real("mean", self.mean), sigma=non_negative("sigma", self.sigma))
+    _domains = {"mean": REAL, "sigma": NON_NEGATIVE}
 
     def _program(self, dtype: DType) -> Program:
         stored = float_format(dtype, self)
@@ -43,3 +51,14 @@ class LogNormal(Elementwise):
             raise overflow_error(dtype, self)
         require_computable(dtype, self, mean - reach)
         return Program.of_floats(exp_of_normal, stored, mean, sigma)
+
+    @classmethod
+    def _values(cls, block: Block, dtype: DType, *parameters: Four) -> list[Lanes]:
+        return exp_of_normal(block, *narrowed(dtype, *parameters))
+
+    @classmethod
+    def _fits(cls, dtype: DType, *parameters: Lanes) -> Lanes:
+        (mean, sigma), stored = parameters, FLOATS[dtype]
+        reach, highest = sigma * REACH[stored.working.bits], log(Fraction(stored.largest))
+        is_computable = mean - reach >= -stored.working.largest
+        return (mean + reach <= highest - _ROUNDING_MARGIN) & is_computable

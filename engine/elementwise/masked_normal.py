@@ -2,36 +2,35 @@
 
 from dataclasses import dataclass
 
-from fillox.engine.core.checks import non_negative, probability, real
 from fillox.engine.core.dtypes import DType, exact_pattern, float_format
 from fillox.engine.core.formats import BITS
 from fillox.engine.elementwise import bernoulli
 from fillox.engine.elementwise.base import Elementwise
 from fillox.engine.elementwise.bernoulli import masked, threshold
 from fillox.engine.elementwise.normal import Normal, box_muller, require_reach
+from fillox.engine.elementwise.parameters import NON_NEGATIVE, PROBABILITY, REAL, Parameter
+from fillox.engine.ir.control import Four
 from fillox.engine.ir.lanes import Lanes
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block
 
 
 def kept_normals(block: Block, mean: Lanes, std: Lanes, limit: Lanes) -> list[Lanes]:
-    return masked(block, limit.halves(), box_muller(block, mean, std))
+    return masked(block, limit, box_muller(block, mean, std))
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class MaskedNormal(Elementwise):
     """Normal(mean, std) where Bernoulli(keep) is 1, and zero elsewhere.
 
     It is what `sparse_gaussian` gives.
     """
 
-    keep: float
-    mean: float = 0.0
-    std: float = 1.0
+    keep: Parameter
+    mean: Parameter = 0.0
+    std: Parameter = 1.0
 
-    def __post_init__(self) -> None:
-        self._set(keep=probability("keep", self.keep), mean=real("mean", self.mean))
-        self._set(std=non_negative("std", self.std))
+    _domains = {"keep": PROBABILITY, "mean": REAL, "std": NON_NEGATIVE}
 
     def _program(self, dtype: DType) -> Program:
         stored, mean, std = float_format(dtype, self), self.mean + 0.0, self.std
@@ -45,3 +44,11 @@ class MaskedNormal(Elementwise):
             return Program.of_bits(transform, dtype, (limit, value))
         working = stored.working
         return Program.of(kept_normals, stored, (working, mean), (working, std), (BITS[8], limit))
+
+    @classmethod
+    def _values(cls, block: Block, dtype: DType, *parameters: Four) -> list[Lanes]:
+        return bernoulli.kept(block, parameters[0], Normal._values(block, dtype, *parameters[1:]))
+
+    @classmethod
+    def _fits(cls, dtype: DType, *parameters: Lanes) -> Lanes:
+        return Normal._fits(dtype, *parameters[1:])

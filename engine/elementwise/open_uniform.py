@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fillox.engine.core.dtypes import FLOATS, DType
 from fillox.engine.elementwise.base import Elementwise
-from fillox.engine.elementwise.continuous import working_kind
+from fillox.engine.elementwise.lanewise import working_kind
 from fillox.engine.ir.lanes import Lanes, larger, smaller
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block
@@ -29,4 +29,4 @@ class OpenUniform(Elementwise):
         return [smaller(larger(v, least), greatest) for v in units]
 
     def _program(self, dtype: DType) -> Program:
-        return self._lanewise(dtype, {})
+        return self._lanewise(dtype)

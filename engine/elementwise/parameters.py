@@ -10,6 +10,7 @@ import numpy as np
 
 from fillox.engine.core.checks import brief, integer, non_negative, probability, real
 from fillox.engine.core.formats import FLOAT64
+from fillox.engine.core.part import Shape
 
 Parameter: TypeAlias = Any
 """A number, an array or a `Local`."""
@@ -42,9 +43,20 @@ class Local:
 
 def is_array(value: object) -> bool:
     """A 0-d array counts as a number."""
-    if isinstance(value, Local | list | tuple | range) or getattr(value, "ndim", 0):
+    if isinstance(value, Local | list | tuple | range) or getattr(value, "ndim", 0) > 0:
         return True
     return not hasattr(value, "ndim") and hasattr(value, "__cuda_array_interface__")
+
+
+def unmarked(given: Any) -> Any:
+    return given.array if isinstance(given, Local) else given
+
+
+def shape_of(given: Any) -> Shape:
+    array = unmarked(given)
+    return tuple(
+        array.shape if hasattr(array, "shape") else array.__cuda_array_interface__["shape"]
+    )
 
 
 def as_array(argument: str, value: Any) -> Any:
@@ -66,7 +78,7 @@ class Domain(NamedTuple):
     greatest: float
     check: Callable[[str, Any], float]
     """Raises for any other, and gives a number in its plain form."""
-    plain: type | None = float
+    plain: type[Any] | None = float
     """A number of this type between those bounds needs no check."""
     is_exact: bool = False
     """Whether kernels take it as a `Whole`, since a float64 cannot hold every int64."""
@@ -86,6 +98,16 @@ def _trials(argument: str, value: Any) -> int:
     return number
 
 
+def require_64_bits(*numbers: int) -> None:
+    if not all(-(1 << 63) <= number <= 1 << 64 for number in numbers):
+        raise ValueError("low and high must fit one 64-bit dtype. Use a smaller range.")
+
+
+def _bound_of_integers(argument: str, value: Any) -> int:
+    require_64_bits(number := integer(argument, value))
+    return number
+
+
 _LEAST = math.ulp(0.0)
 REAL = Domain(-FLOAT64.largest, FLOAT64.largest, real)
 BOUND = Domain(-math.inf, math.inf, partial(real, infinite=True))
@@ -94,4 +116,4 @@ POSITIVE = Domain(_LEAST, FLOAT64.largest, _positive, None)
 PROBABILITY = Domain(0.0, 1.0, probability)
 POSITIVE_PROBABILITY = Domain(_LEAST, 1.0, partial(_positive, check=probability), None)
 TRIALS = Domain(0, (1 << 63) - 1, _trials, int, is_exact=True)
-INTEGER = Domain(-(1 << 63), 1 << 64, integer, int, is_exact=True)
+INTEGER = Domain(-(1 << 63), 1 << 64, _bound_of_integers, int, is_exact=True)

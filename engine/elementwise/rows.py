@@ -9,7 +9,7 @@ from fillox.engine.core.checks import brief
 from fillox.engine.core.dtypes import Array, DType
 from fillox.engine.core.part import Part, Shape
 from fillox.engine.core.source import Source, corner_pieces, distinct_shape
-from fillox.engine.elementwise.parameters import Local, as_array, is_array
+from fillox.engine.elementwise.parameters import Local, as_array, is_array, shape_of
 from fillox.engine.staging import BackEnd, BadElementError, Staged, fetched
 
 SLAB = 1 << 18
@@ -63,7 +63,7 @@ class Rowwise(Staged):
 
     @property
     def _shape(self) -> Shape:
-        return tuple(np.shape(self._given.array if isinstance(self._given, Local) else self._given))
+        return shape_of(self._given)
 
     def _first_fault(self, rows: Array) -> tuple[Sequence[int], str] | None:
         is_bad = ~((rows >= 0) & (rows <= self._greatest))

@@ -4,8 +4,9 @@ import math
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 
-from fillox.engine.core.checks import non_negative, real, require_ordered
+from fillox.engine.core.checks import require_ordered
 from fillox.engine.core.dtypes import (
+    FLOATS,
     DType,
     float_format,
     require_computable,
@@ -14,15 +15,32 @@ from fillox.engine.core.dtypes import (
 )
 from fillox.engine.core.formats import FloatFormat
 from fillox.engine.elementwise.base import Elementwise
-from fillox.engine.elementwise.constant import constant_program
+from fillox.engine.elementwise.constant import constant_of, constant_program
+from fillox.engine.elementwise.lanewise import working_kind
 from fillox.engine.elementwise.normal import REACH
-from fillox.engine.ir.lanes import U32, Lanes, flip_sign, fma, select, width
+from fillox.engine.elementwise.parameters import BOUND, NON_NEGATIVE, REAL, Parameter
+from fillox.engine.ir.control import Four, attempts
+from fillox.engine.ir.lanes import (
+    F64,
+    U32,
+    Lanes,
+    all_of,
+    clamp,
+    flip_sign,
+    fma,
+    larger,
+    select,
+    smaller,
+    width,
+)
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block, Transform
 from fillox.engine.maths import quantile
 from fillox.engine.maths.logarithm import minus_log2
 from fillox.engine.maths.precise import upper_tail
-from fillox.engine.maths.words import Word, words
+from fillox.engine.maths.rounding import ceiling, flooring, nearest
+from fillox.engine.maths.truncation import truncated
+from fillox.engine.maths.words import Word, Word64, words
 
 _INFINITY = Fraction(1 << 1100)
 """Stands in for an infinite bound: it is hundreds of sigmas from any mean."""
@@ -91,7 +109,7 @@ def flat(block: Block, low: Lanes, length: Lanes) -> list[Lanes]:
     return [fma(word.open_unit(), length, low) for word in words(block, low.kind)]
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class TruncatedNormal(Elementwise):
     """Normal(mean, std), given that it lies in [low, high].
 
@@ -99,16 +117,15 @@ class TruncatedNormal(Elementwise):
     interval must come within 64 sigmas of the mean.
     """
 
-    mean: float = 0.0
-    std: float = 1.0
+    mean: Parameter = 0.0
+    std: Parameter = 1.0
     _: KW_ONLY
-    low: float
-    high: float
+    low: Parameter
+    high: Parameter
 
-    def __post_init__(self) -> None:
-        self._set(mean=real("mean", self.mean), std=non_negative("std", self.std))
-        self._set(low=real("low", self.low, infinite=True))
-        self._set(high=real("high", self.high, infinite=True))
+    _domains = {"mean": REAL, "std": NON_NEGATIVE, "low": BOUND, "high": BOUND}
+
+    def _relate(self) -> None:
         require_ordered(self.low, self.high)
         if self.low == math.inf or self.high == -math.inf:
             raise ValueError(f"low and high must enclose a finite value, got {self!r}.")
@@ -143,6 +160,40 @@ class TruncatedNormal(Elementwise):
         transform, parameters = _choose(mean, std, low, high, stored.working)
         require_computable(dtype, self, *map(stored.working.round, parameters))
         return Program.of_floats(transform, stored, *parameters, least, greatest, clamped=True)
+
+    @classmethod
+    def _values(cls, block: Block, dtype: DType, *parameters: Four) -> list[Lanes]:
+        kind = working_kind(dtype)
+
+        def element(_: Lanes, major: Lanes, minor: Lanes, *given: Lanes) -> tuple[Lanes, Lanes]:
+            mean, std, low, high = given
+            least, greatest = (x.to(kind) for x in _inner_bounds(low, high, FLOATS[dtype]))
+            x = truncated(Word64(major, minor), *given).to(kind)
+            x = clamp(select(std == 0.0, constant_of(mean, dtype), x), least, greatest)
+            return select(low == high, constant_of(low, dtype), x), major != major
+
+        # A word of 32 bits stands for the same v as it does in float32.
+        majors, minors = (
+            block.planes(0, 1) if kind == F64 else ([w | 1 for w in block.plane(0)], [])
+        )
+        given = [majors, minors or [majors[0].like(0)] * 4, *parameters]
+        zeros = [parameters[0][0].like(0.0).to(kind)] * 4
+        return attempts([w == w for w in majors], zeros, given, element)
+
+    @classmethod
+    def _fits(cls, dtype: DType, *parameters: Lanes) -> Lanes:
+        (mean, std, low, high), stored = parameters, FLOATS[dtype]
+        origin, reach = clamp(mean, low, high), std * REACH[stored.working.bits]
+        extremes = larger(low, origin - reach), smaller(high, origin + reach)
+        is_within = all_of(abs(nearest(x, stored)) <= stored.largest for x in extremes)
+        least, greatest = _inner_bounds(low, high, stored)
+        is_near = abs(origin - mean) <= std * quantile.FURTHEST_SIGMAS
+        return is_within & ((low == high) | (is_near & (least <= greatest)))
+
+
+def _inner_bounds(low: Lanes, high: Lanes, stored: FloatFormat) -> tuple[Lanes, Lanes]:
+    least, greatest = larger(low, -stored.largest), smaller(high, stored.largest)
+    return ceiling(least, stored), flooring(greatest, stored)
 
 
 def _choose(

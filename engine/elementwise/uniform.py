@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
-from fillox.engine.core.checks import real, require_ordered
+from fillox.engine.core.checks import require_ordered
 from fillox.engine.core.dtypes import (
+    FLOATS,
     DType,
     float_format,
     require_inhabited,
@@ -13,11 +14,15 @@ from fillox.engine.core.dtypes import (
 )
 from fillox.engine.core.formats import FloatFormat, Real
 from fillox.engine.elementwise.base import Elementwise
-from fillox.engine.elementwise.constant import constant_program
-from fillox.engine.ir.lanes import F32, Lanes, fma
+from fillox.engine.elementwise.constant import constant_of, constant_program
+from fillox.engine.elementwise.lanewise import working_kind
+from fillox.engine.elementwise.parameters import REAL, Parameter
+from fillox.engine.ir.control import Four
+from fillox.engine.ir.lanes import F32, Lanes, all_of, clamp, fma, select, smaller
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block
-from fillox.engine.maths.words import words
+from fillox.engine.maths.rounding import below, ceiling, exact_sum, nearest
+from fillox.engine.maths.words import Word, words
 
 
 def stepped(block: Block, low: Lanes, step: Lanes) -> list[Lanes]:
@@ -31,19 +36,25 @@ def scaled(block: Block, low: Lanes, width: Lanes) -> list[Lanes]:
     return [fma(word.steps() * unit, width, low) for word in words(block, low.kind)]
 
 
-@dataclass(frozen=True, repr=False)
+def _bounds(low: Lanes, high: Lanes, stored: FloatFormat) -> tuple[Lanes, Lanes]:
+    """`_between`'s least and greatest, on lanes."""
+    limit = smaller(nearest(high, stored), nearest(nearest(high, stored.working), stored))
+    greatest = below(limit, stored)
+    return select(low == -high, 0.0 - greatest, ceiling(low, stored)), greatest
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Uniform(Elementwise):
     """Uniform on [low, high). `low <= x < high` holds in the stored dtype."""
 
-    low: float = 0.0
-    high: float = 1.0
+    low: Parameter = 0.0
+    high: Parameter = 1.0
 
+    _domains = {"low": REAL, "high": REAL}
     _is_quick = True
 
-    def __post_init__(self) -> None:
-        low, high = real("low", self.low), real("high", self.high)
-        require_ordered(low, high)
-        self._set(low=low, high=high)
+    def _relate(self) -> None:
+        require_ordered(self.low, self.high)
 
     def _program(self, dtype: DType) -> Program:
         stored, low, high = float_format(dtype, self), self.low, self.high
@@ -76,3 +87,26 @@ class Uniform(Elementwise):
         if least <= start and working.sum(start, width, -step) <= greatest:
             return Program.of_floats(stepped, stored, start, step)
         return Program.of_floats(stepped, stored, start, step, least, greatest, clamped=True)
+
+    @classmethod
+    def _values(cls, block: Block, dtype: DType, *parameters: Four) -> list[Lanes]:
+        stored, kind = FLOATS[dtype], working_kind(dtype)
+
+        def value(word: Word, low: Lanes, high: Lanes) -> Lanes:
+            # A width that would overflow is halved, and u doubled.
+            is_wide = high * 0.5 - low * 0.5 > stored.working.largest / 4
+            share, unit = select(is_wide, low.like(0.5), 1.0), 1 / (1 << stored.working.precision)
+            width = exact_sum(high * share, -low * share, stored.working)
+            u = word.steps() * select(is_wide, low.like(2 * unit), unit).to(kind)
+            least, greatest = (x.to(kind) for x in _bounds(low, high, stored))
+            x = clamp(fma(u, width.to(kind), low.to(kind)), least, greatest)
+            return select(low == high, constant_of(low, dtype), x)
+
+        return list(map(value, words(block, kind), *parameters))
+
+    @classmethod
+    def _fits(cls, dtype: DType, *parameters: Lanes) -> Lanes:
+        (low, high), stored = parameters, FLOATS[dtype]
+        least, greatest = _bounds(low, high, stored)
+        is_within = all_of(abs(nearest(x, stored)) <= stored.largest for x in parameters)
+        return is_within & ((low == high) | ((low < high) & (least <= greatest)))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import reduce
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -224,7 +225,7 @@ class Lanes:
         return (self >> 32).resize(U32), self.resize(U32)
 
 
-Operand: TypeAlias = Lanes | float
+Operand: TypeAlias = Lanes | float | Fraction
 
 
 def _int_operation(name: str, x: Lanes, y: Lanes) -> Lanes:

@@ -42,6 +42,8 @@ class Program:
     formula: Formula
     scalars: bytes
     """The bits of each scalar input, in a little-endian uint64."""
+    in_words: "Program | None" = None
+    """A quicker one, of uint32, whose stream has the same bytes."""
 
     @classmethod
     def of(cls, transform: Transform, stored: Format, *inputs: tuple[Format, float]) -> Self:

@@ -100,7 +100,7 @@ class Formula(NamedTuple):
     ) -> list[Lanes]:
         """A block's values, from the bits of each scalar and of four elements of each array.
 
-        They are float32 for the 16-bit floats, and uint32 for narrower integers.
+        They are float32 for narrower floats, and uint32 for narrower integers.
         """
         scalar, array = iter(scalars), iter(arrays)
         given = [

@@ -65,9 +65,13 @@ def truncated(word: Word, mean: Lanes, std: Lanes, low: Lanes, high: Lanes) -> L
     (down, under), (up, over) = side(origin - low), side(high - origin)
     v, rest, span = word.open_unit(), word.complement().open_unit(), up + down
     is_lopsided = smaller(up, down) * 4.0 < span
-    y = select(is_lopsided, fma(v, up, -(rest * down)), fma(word.centred(), span, (up - down) * 0.5))
+    y = select(
+        is_lopsided, fma(v, up, -(rest * down)), fma(word.centred(), span, (up - down) * 0.5)
+    )
     halvings = minus_log2(select(y < 0.0, fma(v, span, under), fma(rest, span, over)), abs(y))
     end = sqrt(fma(start, start, halvings))
     offset = halvings / (start + end) * _slope(start, end)
     is_flat = (high - low) / std * larger(distance, 1.0) < 1 / (1 << 55)
-    return select(is_flat, fma(v, high - low, low), fma(select(y < 0.0, -offset, offset), std, origin))
+    return select(
+        is_flat, fma(v, high - low, low), fma(select(y < 0.0, -offset, offset), std, origin)
+    )

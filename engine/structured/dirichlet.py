@@ -14,8 +14,8 @@ from fillox.engine.core.formats import FLOAT64
 from fillox.engine.core.part import Part, Selection, Shape, everything
 from fillox.engine.core.source import Source, view_of
 from fillox.engine.elementwise import lanewise
-from fillox.engine.elementwise.continuous import working_kind
 from fillox.engine.elementwise.gamma import FIRST, centre, cubes, shrinkings
+from fillox.engine.elementwise.lanewise import working_kind
 from fillox.engine.elementwise.parameters import REAL, Parameter
 from fillox.engine.elementwise.rows import SLAB, Rowwise, bands
 from fillox.engine.ir.control import Four, rarely
@@ -72,7 +72,9 @@ def _slabs(length: int) -> list[range]:
     return [range(length)[start : start + SLAB] for start in range(0, length, SLAB)]
 
 
-def _write_band(back_end: BackEnd, out: Buffer, band: Part, wanted: Selection, alpha: Source) -> None:
+def _write_band(
+    back_end: BackEnd, out: Buffer, band: Part, wanted: Selection, alpha: Source
+) -> None:
     """`band` is whole rows, of which `out` holds the wanted columns."""
     logarithms, terms, shares = _programs(out.dtype, alpha.buffer.dtype)
     *rows, length = shape = band.shape

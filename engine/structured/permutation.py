@@ -109,7 +109,7 @@ class Permutation(Distribution):
             raise ValueError("Permutation() needs a shape of rank 1 or more, got ().")
         if (n := shape[-1]) - 1 > largest_count(dtype):
             raise count_error(dtype, f"A permutation of {n}")
-        bits = (n.bit_length() - 1) // 2
+        bits = max(n.bit_length() - 1, 0) // 2
         # Enough rounds that no pair of values is likelier than it should be by 1 in 2^32.
         key_blocks = 0 if n <= SHORT else 1 - -16 // bits
         transform = _transform(dtype, key_blocks, n > SHORT and any(x > 1 for x in shape[:-1]))

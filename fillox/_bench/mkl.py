@@ -1,6 +1,7 @@
 """MKL's vector statistics library, from the `mkl` wheel, with a stream for each thread."""
 
 import ctypes
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import metadata
 
@@ -39,12 +40,23 @@ def runs(case: Workload, out: Array, threads: int) -> dict[str, Run]:
         return {}
     name, method = _ROUTINES[case.kind]
     letter, number = ("s", ctypes.c_float) if out.itemsize == 4 else ("d", ctypes.c_double)
-    routine = getattr(_library(), f"v{letter}Rng{name}")
+    return routine_runs(f"v{letter}Rng{name}", method, lambda _: map(number, (0, 1)), out, threads)
+
+
+def routine_runs(
+    name: str,
+    method: int,
+    parameters: Callable[[Array], Iterable[object]],
+    out: Array,
+    threads: int,
+) -> dict[str, Run]:
+    """One for each generator. `parameters` gives those of a piece of `out`."""
+    routine = getattr(_library(), name)
 
     def fill(stream: ctypes.c_void_p, share: Array) -> None:
         for piece in np.array_split(share, share.size // _LONGEST_CALL + 1):
             address = ctypes.c_void_p(piece.ctypes.data)
-            _succeed(routine(method, stream, piece.size, address, number(0), number(1)))
+            _succeed(routine(method, stream, piece.size, address, *parameters(piece)))
 
     def new_stream(generator: int, seed: int) -> ctypes.c_void_p:
         stream = ctypes.c_void_p()

@@ -10,35 +10,36 @@ from fillox.engine.core.placement import require_no_overlap
 from fillox.engine.dispatch import cuda_queue
 
 
-def on_gpu(found: Buffer, current_stream: Callable[[], int]) -> Buffer:
+def on_gpu(found: Buffer, current_stream: Callable[[], int], name: str = "out") -> Buffer:
     """Check memory that is said to be on a GPU. If it is empty, there need be none."""
     address, shape, strides, dtype = found.address, found.shape, found.strides, found.dtype
     if 0 in shape:
         return found
-    require_no_overlap(shape, strides, dtype.itemsize)
+    if name == "out":
+        require_no_overlap(shape, strides, dtype.itemsize)
     steps = [stride for stride, length in zip(strides, shape, strict=True) if length > 1]
     if math.gcd(address, *steps) % dtype.itemsize:
         raise ValueError(
-            f"out is not aligned to its {dtype.itemsize}-byte elements (address {address:#x}, "
-            f"strides {strides}), which a GPU requires. Fill a copy instead."
+            f"{name} is not aligned to its {dtype.itemsize}-byte elements (address {address:#x}, "
+            f"strides {strides}), which a GPU requires. Use a copy instead."
         )
     queue = cuda_queue(address, current_stream)
     return CudaBuffer(address, shape, strides, dtype, found.owner, queue)
 
 
-def interface_buffer(out: Any) -> Buffer:
-    """For whatever has `__cuda_array_interface__`."""
+def interface_buffer(out: Any, name: str = "out") -> Buffer:
+    """For whatever has `__cuda_array_interface__`. Under another name it is only read."""
     interface = out.__cuda_array_interface__
     address, read_only = interface["data"]
-    if read_only:
+    if read_only and name == "out":
         raise ValueError("out is read-only. Fill a writable array, such as one of CuPy's.")
     if interface.get("mask") is not None:
-        raise ValueError("out has a mask. Fill the array that holds its data instead.")
+        raise ValueError(f"{name} has a mask. Use the array that holds its data instead.")
     named = interface["typestr"]
     # A typestr has no way to say bfloat16 or float8.
     is_vague = "V" in named or named.endswith("f1")
-    dtype = as_dtype(getattr(out, "dtype", named) if is_vague else named, "out's dtype")
+    dtype = as_dtype(getattr(out, "dtype", named) if is_vague else named, f"{name}'s dtype")
     shape, strides = tuple(map(int, interface["shape"])), interface.get("strides")
     gaps = None if strides is None else tuple(map(int, strides))
     found = Buffer(int(address or 0), shape, gaps, dtype, out)
-    return on_gpu(found, lambda: int(out.__cuda_array_interface__.get("stream") or 0))
+    return on_gpu(found, lambda: int(out.__cuda_array_interface__.get("stream") or 0), name)

@@ -19,6 +19,7 @@ from fillox._buffers.stand_ins import (
     require_whole,
 )
 from fillox.engine.core.buffer import Buffer, OpaqueBuffer
+from fillox.engine.core.checks import within
 from fillox.engine.core.dtypes import DTYPES, Array, DType
 from fillox.engine.core.part import Part, part_held_by
 from fillox.engine.core.placement import require_no_overlap
@@ -76,7 +77,7 @@ def _ordinary_buffer(out: torch.Tensor) -> Buffer | None:
     return None
 
 
-def _any_buffer(local: torch.Tensor) -> Buffer:
+def _any_buffer(local: torch.Tensor, name: str = "out") -> Buffer:
     dtype, shape = numpy_dtype(local.dtype), tuple(local.shape)
     is_nvidias = local.is_cuda and torch.version.cuda
     gaps = None if local.is_contiguous() else tuple(x * dtype.itemsize for x in local.stride())
@@ -85,9 +86,27 @@ def _any_buffer(local: torch.Tensor) -> Buffer:
     buffer = Buffer(local.data_ptr(), shape, gaps, dtype, local)
     if is_nvidias:
         # torch's array interface names no stream, and hides bfloat16.
-        return on_gpu(buffer, lambda: int(torch.cuda.current_stream(local.device).cuda_stream))
-    _advise_huge_pages(local)
+        return on_gpu(
+            buffer, lambda: int(torch.cuda.current_stream(local.device).cuda_stream), name
+        )
+    if name == "out":
+        _advise_huge_pages(local)
     return buffer
+
+
+def readable_buffer(name: str, tensor: torch.Tensor, on_host: bool) -> Buffer:
+    """That of a rule's parameter."""
+    is_plain = type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+    if not is_plain or tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta:
+        raise TypeError(
+            f"{name} must be a plain dense tensor that holds its values. "
+            "For a DTensor pass Local(tensor.to_local())."
+        )
+    with within(name):
+        if tensor.numel():
+            _require_memory(tensor)
+        tensor = tensor.detach().resolve_neg().resolve_conj()
+        return _any_buffer(tensor.cpu() if on_host else tensor, name)
 
 
 def _copy_in(out: torch.Tensor, where: tuple[slice, ...], values: Array) -> None:

@@ -73,6 +73,8 @@ def _parse(text: str) -> Rule:
         ) from None
     if not hasattr(rule, "resolve"):
         raise ValueError(f'{brief(text)} is not a rule. Try "Normal(std=0.02)".')
+    if arrays := getattr(rule, "_arrays", ()):
+        raise ValueError(f"{arrays[0]} in {brief(text)} is an array, which only Python can pass.")
     return rule
 
 

@@ -4,13 +4,17 @@ import pytest
 
 from fillox.engine.core.buffer import array_buffer
 from fillox.engine.core.part import part_held_by
+from fillox.engine.core.source import Source
 from fillox.engine.core.stream import as_key
 from fillox.engine.dispatch import prepare, run
 from tests.engine.cuda.interpreted import TURING, InterpretedGpu, needs_toolkit
 
 
 def on_cpu(out, program, *, seed, shape=None, index=None, arrays=(), threads=None):
-    part, reads = part_held_by(out.shape, shape, index), tuple(map(array_buffer, arrays))
+    part, reads = (
+        part_held_by(out.shape, shape, index),
+        tuple(Source.of(array_buffer(x)) for x in arrays),
+    )
     run(prepare(program, as_key(seed), array_buffer(out), part, reads), threads)
     return out
 

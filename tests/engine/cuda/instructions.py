@@ -1,7 +1,7 @@
 """What each PTX instruction computes, after NVIDIA's PTX ISA manual, on arrays of bit patterns.
 
-Anything not listed is refused. That includes approximate and flush-to-zero arithmetic, float
-min and max, and an add or multiply without `.rn`, which ptxas would be free to fuse.
+Anything not listed is refused. That includes approximate and flush-to-zero arithmetic, and
+an add or multiply without `.rn`, which ptxas would be free to fuse.
 """
 
 import ctypes
@@ -74,6 +74,17 @@ def _insert(field, base, start, length):
     return base & ~mask | field << start & mask
 
 
+def _extreme(function, wins_a_tie):
+    """A NaN loses, and -0 is less than +0."""
+    return lambda x, y: np.where(x == y, np.where(wins_a_tie(x), x, y), function(x, y))
+
+
+def _truncated(x):
+    if not ((x >= 0) & (x < 2.0**64)).all():
+        raise Fault("a float is out of an integer's range, where processors disagree")
+    return x.astype(np.uint64)
+
+
 def _pair(dtype):
     def narrowed(x):
         # A GPU drops a NaN's sign and payload.
@@ -92,8 +103,8 @@ _TABLE = {
     "add": (_INTEGER, operator.add, {}),
     "sub": (_INTEGER, operator.sub, {}),
     "neg": (_INTEGER, operator.neg, {}),
-    "min": (_INTEGER, np.minimum, {}),
-    "max": (_INTEGER, np.maximum, {}),
+    "min": (f"{_INTEGER}|{_FLOAT}", _extreme(np.fmin, np.signbit), {}),
+    "max": (f"{_INTEGER}|{_FLOAT}", _extreme(np.fmax, lambda x: ~np.signbit(x)), {}),
     "mul.lo": (_INTEGER, operator.mul, {}),
     "mad.lo": (_INTEGER, lambda x, y, z: x * y + z, {}),
     "div": ("u16|u32|u64", operator.floordiv, {}),
@@ -129,7 +140,11 @@ _TABLE = {
     "div.rn": (_FLOAT, operator.truediv, {}),
     "fma.rn": (_FLOAT, _fma, {}),
     "sqrt.rn": (_FLOAT, np.sqrt, {}),
-    "cvt.rn.f32": ("[us]32", lambda x: x.astype(np.float32), {}),
+    "cvt.rn.f32": ("[us](?:16|32)|f64", lambda x: x.astype(np.float32), {}),
+    "cvt.rn.f64": ("[us](?:16|32|64)", lambda x: x.astype(np.float64), {}),
+    "cvt.f64": ("f32", lambda x: x.astype(np.float64), {}),
+    "cvt.rmi.f64": ("f64", np.floor, {}),
+    "cvt.rzi.u64": ("f64", _truncated, {}),
     "cvt.rn.f16x2": ("f32", _pair(np.float16), {}),
     "cvt.rn.bf16x2": ("f32", _pair(ml_dtypes.bfloat16), {}),
     **{

@@ -12,10 +12,12 @@ import pytest
 from fillox._check.cases import cases
 from fillox.engine.core.buffer import CudaBuffer
 from fillox.engine.core.part import part_held_by
+from fillox.engine.core.source import Source
 from fillox.engine.core.stream import as_key
 from fillox.engine.cuda import runtime
-from fillox.engine.dispatch import prepare, run
+from fillox.engine.dispatch import prepare, require_valid, run
 from fillox.engine.elementwise.base import program
+from fillox.engine.elementwise.parameters import unmarked
 from fillox.engine.generators import spec_of
 from fillox.engine.ir.program import Program
 from fillox.engine.tensor import resolve, work_for
@@ -45,6 +47,8 @@ def cases_by_spec():
 class InterpretedGpu:
     """Stands in for `runtime.Queue`. By default, each thread takes two steps of the loop."""
 
+    device = None
+
     def __init__(self, capability=HOPPER, grid=None, edit=lambda ptx: ptx):
         self.capability, self.grid, self.edit = capability, grid, edit
         self.memory, self.launched, self.uploads = Memory(), [], 0
@@ -58,13 +62,23 @@ class InterpretedGpu:
         assert array.flags.c_contiguous
         self.memory.copy_in(address, array.tobytes())
 
+    def read(self, address, array):
+        array.reshape(-1).view("u1")[:] = self.memory.load(np.array([address], "u8"), array.nbytes)[
+            0
+        ]
+
+    @contextmanager
+    def allocated(self, size):
+        address = self.memory.allocate(size).address
+        yield address
+        self.memory.free(address)
+
     @contextmanager
     def uploaded(self, array):
         self.uploads += 1
-        address = self.memory.allocate(array.nbytes).address
-        self.write(address, array)
-        yield address
-        self.memory.free(address)
+        with self.allocated(array.nbytes) as address:
+            self.write(address, array)
+            yield address
 
     def buffer(self, address, shape, strides, dtype):
         return CudaBuffer(address, shape, strides, np.dtype(dtype), None, lambda: nullcontext(self))
@@ -93,7 +107,12 @@ class InterpretedGpu:
         if isinstance(rule, Program) and rule.formula.adds:
             on_device[...] = out.view(bits)
         buffer = self.buffer(allocation.address + start, out.shape, out.strides, out.dtype)
-        run(prepare(work, as_key(seed, name), buffer, part, tuple(map(self._copy_of, arrays))), 1)
+        if not isinstance(work, Program) and (names := work.distribution._arrays):
+            given = (np.asarray(unmarked(getattr(work.distribution, x))) for x in names)
+            work = work._replace(arrays=tuple(map(self._copy_of, given)))
+            require_valid(work, buffer, part, 1)
+        reads = tuple(Source.of(self._copy_of(x)) for x in arrays)
+        run(prepare(work, as_key(seed, name), buffer, part, reads), 1)
 
         wanted = np.zeros_like(allocation.written)
         np.ndarray((*out.shape, out.itemsize), bool, wanted, start, (*out.strides, 1))[...] = True

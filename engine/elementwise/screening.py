@@ -1,0 +1,55 @@
+"""Looks for a bad element among array parameters, with a kernel, before anything is written."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from fillox.engine.core.dtypes import DType
+from fillox.engine.core.formats import BITS
+from fillox.engine.core.part import everything
+from fillox.engine.core.source import Source, corner_pieces, distinct_shape
+from fillox.engine.elementwise import lanewise
+from fillox.engine.elementwise.parameters import Domain
+from fillox.engine.ir.lanes import U32, Lanes, all_of
+from fillox.engine.ir.program import Program
+from fillox.engine.ir.spec import Block, Formula
+from fillox.engine.staging import BackEnd
+
+_PIECE = 1 << 23
+_FLAGS = np.dtype(bool)
+
+
+def _holds(domain: Domain, x: Any) -> Lanes:
+    real: Lanes = x.real if domain.is_exact else x
+    inside = (real >= domain.least) & (real <= domain.greatest)
+    return inside & x.is_whole if domain.plain is int else inside
+
+
+@cache
+def flagging(
+    fits: Callable[..., Any], dtype: DType, domains: tuple[Domain, ...], *read: DType | None
+) -> Formula:
+    """That of a kernel which stores True for each bad element."""
+
+    def is_bad(*parameters: Any) -> Lanes:
+        is_valid: Lanes = all_of(map(_holds, domains, parameters)) & fits(dtype, *parameters)
+        return (~is_valid).resize(U32)
+
+    def flags(block: Block, *parameters: Any) -> list[Lanes]:
+        return list(map(is_bad, *parameters))
+
+    return lanewise.formula("screen", flags, domains, read, BITS[1])
+
+
+def first_flagged(back_end: BackEnd, program: Program, reads: Sequence[Source]) -> list[int] | None:
+    """Its place in the sources. An element that they only repeat is looked at once."""
+    for piece in corner_pieces(reads[0].shape, distinct_shape(reads), _PIECE):
+        with back_end.scratch(piece.shape, _FLAGS) as out:
+            back_end.run(program, out, everything(piece.shape), *(x.at(piece) for x in reads))
+            flags = back_end.fetch(out)
+        if flags.flat[first := flags.argmax()]:
+            place = np.unravel_index(first, flags.shape)
+            return [int(chosen[i]) for chosen, i in zip(piece.selections, place, strict=True)]
+    return None

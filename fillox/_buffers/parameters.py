@@ -1,0 +1,38 @@
+"""Checks the arrays that a rule refers to, and describes their memory."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fillox.engine.core.buffer import Buffer, CudaBuffer, OpaqueBuffer, array_buffer
+from fillox.engine.core.dtypes import as_dtype
+from fillox.engine.elementwise.parameters import unmarked
+from fillox.engine.process.forks import imported
+from fillox.engine.tensor import Tensor
+
+
+def with_arrays(tensor: Tensor, out: Buffer) -> Tensor:
+    """The tensor, knowing where its rule's arrays are."""
+    names, rule = tensor.distribution._arrays, tensor.distribution
+    return tensor._replace(arrays=tuple(_describe(x, getattr(rule, x), out) for x in names))
+
+
+def _describe(name: str, given: Any, out: Buffer) -> Buffer:
+    array = unmarked(given)
+    if isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
+        on_host = isinstance(out, OpaqueBuffer)
+        buffer: Buffer = imported("fillox._buffers.tensor").readable_buffer(name, array, on_host)
+    elif isinstance(getattr(array, "__cuda_array_interface__", None), Mapping):
+        buffer = imported("fillox._buffers.device").interface_buffer(array, name)
+    else:
+        array = np.asarray(array)
+        native = as_dtype(array.dtype.newbyteorder("="), f"{name}'s dtype")
+        buffer = array_buffer(array.astype(native, copy=False))
+    if buffer.dtype.kind == "c":
+        raise TypeError(f"{name} must hold real numbers, got {buffer.dtype}.")
+    is_elsewhere = (type(buffer) is CudaBuffer) != (type(out) is CudaBuffer)
+    if type(buffer) is OpaqueBuffer or (is_elsewhere and 0 not in (*out.shape, *buffer.shape)):
+        raise ValueError(f"{name} is not on the device that is being filled. Move it there.")
+    return buffer
