@@ -120,8 +120,8 @@ def _rates_runs(threads):
         "NumPy, threaded": on_threads(numpy, np.random.default_rng(0).spawn(threads), out),
     }
     if "mkl" in installed():
-        # Its only method here is a normal approximation.
-        runs |= mkl.routine_runs("viRngPoissonV", 1, pointer, out, threads)
+        # Its only method for this is approximate.
+        runs |= mkl.routine_runs("viRngPoissonV", 0, pointer, out, threads)
     return runs
 
 

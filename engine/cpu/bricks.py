@@ -13,7 +13,7 @@ import numpy as np
 from fillox.engine.core.dtypes import Array
 from fillox.engine.core.placement import Axis, Placement
 from fillox.engine.cpu.kernels import MAX_LANES
-from fillox.engine.cpu.memory import CACHE_LINE
+from fillox.engine.cpu.memory import CACHE_LINE, PREFETCH_BYTES
 from fillox.engine.cpu.scatter import SIDE
 
 # A sheet is an array of int64: this header, the operands, the axes' tables, and last the kernel's
@@ -43,7 +43,6 @@ ADDRESS, ITEMSIZE, FIRST_AXIS = range(HEADER_SIZE, HEADER_SIZE + 3)
 LENGTH, STRIDE, STEP, TABLE, OFFSETS, RECORD_SIZE = range(6)
 """Where they are not 0, TABLE and OFFSETS list what STEP and STRIDE would give."""
 
-PREFETCH_BYTES = 1 << 12
 WIDEST_BLOCK = 32
 """In bytes."""
 _LONG_ROW_BYTES = 1 << 14
@@ -116,7 +115,7 @@ class Bricks(NamedTuple):
         if self.route in (Route.LISTED, Route.READING):
             block_size = 4 * itemsize if self.route is Route.LISTED else WIDEST_BLOCK * operands
             size += (self.brick_rows * self.brick_columns + MAX_LANES) * (16 + block_size)
-            size += 8 * operands
+            size += 8 * operands + CACHE_LINE
         return size + -size % CACHE_LINE
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from fillox.engine.core.buffer import address_of
 from fillox.engine.core.placement import place
 from fillox.engine.cpu import bricks
-from fillox.engine.cpu.bricks import PREFETCH_BYTES, Route
+from fillox.engine.cpu.bricks import Route
 from fillox.engine.cpu.kernels import block_kernel, crosswise_kernel, run_kernel
-from fillox.engine.cpu.memory import CACHE_LINE, call, int64s_at
+from fillox.engine.cpu.memory import CACHE_LINE, PREFETCH_BYTES, call, int64s_at
 from fillox.engine.cpu.parallel import WORTH_A_THREAD, count_workers, spread
 from fillox.engine.cpu.walkers import walker
 from fillox.engine.ir.program import Job

@@ -12,10 +12,10 @@ from llvmlite import ir
 from fillox.engine.cpu.memory import emit_stack_space, pointer
 from fillox.engine.cpu.vectors import VectorTarget
 from fillox.engine.ir.control import Attempt, Four, arriving, or_arriving, repeat
-from fillox.engine.ir.lanes import BOOL, U32, U64, Kind, Lanes, any_of, select, smaller, width
+from fillox.engine.ir.lanes import BOOL, U32, U64, Kind, Lanes, select, smaller, width
 
-_REGISTERS = 2
-"""In one attempt. More would hide more latency, but leave more lanes idle."""
+_WIDEST_RETRY = 16
+"""Lanes. An attempt takes two registers to hide latency, but few elements are left to retry."""
 
 
 class _Column(NamedTuple):
@@ -80,6 +80,7 @@ class GatheringTarget(VectorTarget):
         ]
         moved = [places, *(x for x in inputs if isinstance(x, _Column))]
         staged = self._column(results.kind)
+        lanes = min(2 * self.isa.lanes, _WIDEST_RETRY if most > 1 else size)
 
         def deliver(i: Lanes) -> list[Lanes]:
             place = self.scalar(places.read(i, U32)).resize(U64)
@@ -87,14 +88,16 @@ class GatheringTarget(VectorTarget):
             return [i + 1]
 
         def one_turn(turn: Lanes, count: Lanes) -> list[Lanes]:
-            # While every element is pending, each is still in its own place.
+            # Until some are left out, each element is in its own place.
             is_full = count == size
             to = _Column(select(is_full, results.address, staged.address), results.kind)
-            self._attempt_all(count, lambda *x: attempt(turn, *x), inputs, to, flags)
+            self._attempt_all(lanes, count, lambda *x: attempt(turn, *x), inputs, to, flags)
             _while(lambda i: i < select(is_full, 0, count), [zero], deliver)
             return [turn + 1, self._pack(count, flags, moved) if most > 1 else zero]
 
-        has_gaps = self.scalar(self.any(any_of(~x for x in pending)))
+        # Packing nearly all would cost more than to let the others' lanes idle.
+        tally = self.scalar(self.builder.ctpop(flags.read(0, ir.IntType(size)))).resize(U64)
+        has_gaps = tally < size * 3 // 4
         packed = self._pack(select(has_gaps, size, zero), flags, moved)
         start = [self.scalar(U32(0)), select(has_gaps, packed, size)]
         _while(lambda turn, count: (turn < most) & (count > 0), start, one_turn)
@@ -104,6 +107,7 @@ class GatheringTarget(VectorTarget):
 
     def _attempt_all(
         self,
+        lanes: int,
         count: Lanes,
         attempt: Attempt,
         inputs: list[Lanes | _Column],
@@ -111,19 +115,23 @@ class GatheringTarget(VectorTarget):
         flags: _Column,
     ) -> None:
         """One attempt for each of the first `count` items, in vectors narrower than a tile's."""
-        tile, self.lanes = self.lanes, _REGISTERS * self.isa.lanes
-        order = tuple(range(self.lanes))
+        is_packed, order = count < 4 * self.lanes, tuple(range(lanes))
+        tile, self.lanes = self.lanes, lanes
 
         def vector(start: Lanes) -> tuple[Lanes, list[Lanes]]:
-            loaded = (
-                Lanes(self, x.kind, x.read(start, ir.VectorType(x.kind, self.lanes)), order)
-                if isinstance(x, _Column)
-                else x
-                for x in inputs
-            )
-            for column, x in zip((to, flags), attempt(*loaded), strict=True):
-                column.write(start, self.ordered(x, order))
-            return start + self.lanes < count, [start + self.lanes]
+            def read(x: _Column) -> Lanes:
+                if x.kind != BOOL:
+                    return Lanes(self, x.kind, x.read(start, ir.VectorType(x.kind, lanes)), order)
+                bits = x.read(start, ir.IntType(lanes))
+                return Lanes(
+                    self, BOOL, self.builder.bitcast(bits, ir.VectorType(BOOL, lanes)), order
+                )
+
+            value, again = attempt(*(read(x) if isinstance(x, _Column) else x for x in inputs))
+            is_wanted = read(flags) | is_packed
+            to.write(start, select(is_wanted, value, read(to)).value)
+            flags.write(start, (is_wanted & again).value)
+            return start + lanes < count, [start + lanes]
 
         repeat([count.like(0)], vector)
         self.lanes = tile

@@ -7,7 +7,7 @@ from llvmlite import ir
 
 from fillox.engine.cpu import tile
 from fillox.engine.cpu.isa import InstructionSet, instruction_set
-from fillox.engine.cpu.memory import CACHE_LINE, copy, pointer, stack_space
+from fillox.engine.cpu.memory import CACHE_LINE, align_stack, copy, pointer, stack_space
 from fillox.engine.ir.lanes import U32, U64, Lanes
 from fillox.engine.ir.spec import KernelSpec
 from fillox.engine.process.jit import Native, emitted, native
@@ -166,9 +166,11 @@ def block_kernel(spec: KernelSpec) -> Native:
             return target.shuffle(listed, listed, places)
 
         data = tile.compute(target, spec, arguments, U64, choose, Lanes.halves, arrays=arrays)
+        tile.prefetch(builder, to, 4 * data.type.count, tile.AHEAD)
         tile.store(target, data, to, streaming=False)
 
     def kernel(to: int, blocks: int, count: int, arguments: int, reads: int) -> None:
+        align_stack()
         for i in range(0, count, lanes):
             write_tile(blocks + 8 * i, arguments, to, reads, i)
 

@@ -11,6 +11,7 @@ from fillox.engine.process.jit import emitted
 from fillox.engine.process.numba_private import alloca_once, raw_memcpy
 
 CACHE_LINE = 64
+PREFETCH_BYTES = 1 << 12
 
 
 def pointer(builder: ir.IRBuilder, address: ir.Value, kind: ir.Type, offset: int = 0) -> ir.Value:
@@ -40,10 +41,10 @@ def fetch_and_add(builder: ir.IRBuilder, address: ir.Value, amount: ir.Value) ->
     return builder.atomic_rmw("add", pointer(builder, address, U64), amount, "monotonic")
 
 
-def emit_prefetch(builder: ir.IRBuilder, address: ir.Value) -> None:
-    """Start to load a line that is about to be written. Any address is safe."""
+def emit_prefetch(builder: ir.IRBuilder, address: ir.Value, writes: bool = True) -> None:
+    """Start to load a line that is about to be used. Any address is safe."""
     line = pointer(builder, address, U8)
-    Target(builder).call("llvm.prefetch.p0", ir.VoidType(), line, U32(1), U32(3), U32(1))
+    Target(builder).call("llvm.prefetch.p0", ir.VoidType(), line, U32(int(writes)), U32(3), U32(1))
 
 
 prefetch = emitted()(emit_prefetch)
@@ -59,6 +60,14 @@ def emit_stack_space(builder: ir.IRBuilder, size: int) -> ir.Value:
     space = alloca_once(builder, U8, size)
     space.align = CACHE_LINE
     return builder.ptrtoint(space, U64)
+
+
+@emitted()
+def align_stack(builder: ir.IRBuilder) -> None:
+    """Unless something on it is aligned, LLVM spills vectors across cache lines."""
+    builder.asm(
+        ir.FunctionType(ir.VoidType(), [U64]), "", "r", [emit_stack_space(builder, 1)], True
+    )
 
 
 def stack_space(size: int) -> Callable[[], Any]:

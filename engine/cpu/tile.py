@@ -8,7 +8,7 @@ from llvmlite import ir
 from fillox.engine.core.formats import FLOAT64, Format
 from fillox.engine.cpu.gathering import GatheringTarget
 from fillox.engine.cpu.isa import InstructionSet
-from fillox.engine.cpu.memory import CACHE_LINE, emit_prefetch, pointer
+from fillox.engine.cpu.memory import CACHE_LINE, PREFETCH_BYTES, emit_prefetch, pointer
 from fillox.engine.cpu.vectors import VectorTarget
 from fillox.engine.ir.lanes import U32, U64, Lanes, width
 from fillox.engine.ir.packing import encode, pack
@@ -37,8 +37,12 @@ class TileTarget(GatheringTarget):
 def fitted(isa: InstructionSet, formula: Formula) -> InstructionSet:
     """The instruction set, with as many registers in flight as suit this formula."""
     # The larger the tile, the fewer idle lanes there are among those that try again.
-    is_narrow = formula.stored is FLOAT64 and not formula.makes_attempts
-    return replace(isa, registers=isa.float64_registers) if is_narrow else isa
+    if formula.makes_attempts:
+        return isa
+    if formula.stored is FLOAT64:
+        return replace(isa, registers=isa.float64_registers)
+    # Arrays' elements take registers too.
+    return replace(isa, registers=max(1, isa.registers // 2)) if formula.arrays else isa
 
 
 def _load_arguments(target: VectorTarget, address: ir.Value, count: int) -> list[Lanes]:
@@ -50,6 +54,14 @@ def _load_arguments(target: VectorTarget, address: ir.Value, count: int) -> list
     return [target.scalar(load) for load in loads]
 
 
+def prefetch(
+    builder: ir.IRBuilder, address: ir.Value, size: int, ahead: ir.Value, writes: bool = True
+) -> None:
+    for line in range(0, size, CACHE_LINE):
+        emit_prefetch(builder, builder.add(builder.add(address, ahead), U64(line)), writes)
+
+
+AHEAD = U64(PREFETCH_BYTES)
 Arranged = tuple[ir.Value, tuple[int, ...]]
 """A tile's bytes as a vector of uint32, and the order in which its lanes lie there."""
 Arrange = Callable[[VectorTarget, Format, list[Lanes]], Arranged]
@@ -99,7 +111,7 @@ def compute(
     aligned = Block(lambda *which: list(map(target.in_one_order, words(*which))), numbered)
     values = formula.values(aligned, scalars, read)
     bits = encode(formula.stored, values, not formula.adds, target.to_float16)
-    data, order = arrange(target, formula.stored, bits)
+    data, order = (in_quarters if formula.is_pointwise else arrange)(target, formula.stored, bits)
 
     places = [order.index(lane) for lane in in_order]
     with builder.goto_block(before):
@@ -107,8 +119,10 @@ def compute(
         for address, elements in zip(arrays, read, strict=True):
             vector = ir.VectorType(elements[0].kind, 4 * target.lanes)
             tile = builder.load(pointer(builder, address, vector), align=1)
+            prefetch(builder, address, vector.count * width(vector.element) // 8, AHEAD, False)
+            apart, along = (target.lanes, 1) if formula.is_pointwise else (1, 4)
             for j, x in enumerate(elements):
-                picked = target.shuffle(tile, tile, [4 * place + j for place in places])
+                picked = target.shuffle(tile, tile, [along * i + apart * j for i in places])
                 x.value.add_incoming(picked, before)
     return data
 
@@ -139,6 +153,5 @@ def store_either_way(
             builder.fence("seq_cst", "singlethread")
         with no:
             for data, address in pieces:
-                for line in range(0, 4 * data.type.count, CACHE_LINE):
-                    emit_prefetch(builder, builder.add(builder.add(address, ahead), U64(line)))
+                prefetch(builder, address, 4 * data.type.count, ahead)
                 store(target, data, address, streaming=False)

@@ -6,7 +6,7 @@ from typing import Any
 
 from fillox.engine.cpu import bricks
 from fillox.engine.cpu.kernels import MAX_LANES
-from fillox.engine.cpu.memory import call, copy, fence, int64s_at
+from fillox.engine.cpu.memory import CACHE_LINE, call, copy, fence, int64s_at
 from fillox.engine.cpu.scatter import scatterer
 from fillox.engine.process.jit import Native, helper, native
 
@@ -176,6 +176,7 @@ def _reading(_: int) -> Task:
         capacity, row_table, column_table, block_list, table = _lists(sheet, worker)
         blocks, places = int64s_at(block_list), int64s_at(block_list + 8 * capacity)
         operands, stage = int64s_at(table), table + 8 * sheet[bricks.OPERANDS]
+        stage += -stage % CACHE_LINE
         down, across = int64s_at(row_table), int64s_at(column_table)
         along, end = sheet[bricks.COLUMN_AXES], sheet[bricks.END_OF_AXES]
         arguments = address + 8 * sheet[bricks.ARGUMENTS]

@@ -88,7 +88,8 @@ class Elementwise(Staged):
         return None
 
     def _require_valid(self, back_end: BackEnd, dtype: DType, reads: Sequence[Source]) -> None:
-        formula = flagging(self._fits, dtype, tuple(self._domains.values()), *self._dtypes(reads))
+        given: Any = zip(self._domains.values(), self._dtypes(reads), strict=True)
+        formula = flagging(self._fits, dtype, *given)
         if (place := first_flagged(back_end, Program(formula, self._scalars()), reads)) is None:
             return
         # The scalar rule has the words for what is wrong.

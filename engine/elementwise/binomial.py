@@ -6,6 +6,7 @@ from typing import Any
 from fillox.engine.elementwise.continuous import reach
 from fillox.engine.elementwise.count_methods import (
     ATTEMPTS,
+    IDLE_MEAN,
     SMALL_MEAN,
     search,
     transformed_rejection,
@@ -28,13 +29,14 @@ def _mean(p: Lanes, n: Lanes) -> Lanes:
 
 
 def _searching(_: Lanes, fresh: Fresh, p: Lanes, n: Lanes) -> tuple[Lanes, Lanes]:
-    # An idle lane with a large mean would keep the others waiting.
     n, q = select(_mean(p, n) < SMALL_MEAN, n, 0.0), 1.0 - p
     odds = p / q
     return search(fresh, exp(n * minus_log2(q, p) * -LN2), lambda k: (n - k) * odds)
 
 
 def _rejecting(turn: Lanes, fresh: Fresh, p: Lanes, n: Lanes) -> tuple[Lanes, Lanes]:
+    is_idle = _mean(p, n) < SMALL_MEAN
+    p, n = select(is_idle, 0.5, p), select(is_idle, 2 * IDLE_MEAN, n)
     return transformed_rejection(turn, fresh, _mean(p, n), p, n)
 
 

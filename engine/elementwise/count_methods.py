@@ -2,17 +2,25 @@
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import reduce
+from operator import add
+from typing import TypeAlias
 
 from fillox.engine.elementwise.retries import Fresh
-from fillox.engine.ir.control import repeat
-from fillox.engine.ir.lanes import F64, Lanes, floor, fma, select, sqrt
-from fillox.engine.maths.deviance import deviance, stirling_error
+from fillox.engine.ir.control import rarely, repeat
+from fillox.engine.ir.lanes import F32, F64, Lanes, any_of, floor, fma, select, sqrt
+from fillox.engine.maths.deviance import deviance, rough_stirling_error, stirling_error
 from fillox.engine.maths.exponential import exp
 
+_Side: TypeAlias = tuple[Lanes, Lanes, Lanes]
+"""The arguments of `deviance`, for the successes or the failures."""
+
 SMALL_MEAN = 16.0
+IDLE_MEAN = 1000.0
+"""For an idle lane in a rejection, as 0 is in a search. Its own would hold the others up."""
 PLANE, ATTEMPTS = 80, 44
 """Each attempt fails at most 26% of the time, so all do with a probability below 2^-85."""
-_LONGEST_SEARCH = 100.0
+_LONGEST_SEARCH = 1000.0
 """No valid parameters get this far."""
 
 
@@ -23,11 +31,26 @@ def search(fresh: Fresh, first: Lanes, ratio: Callable[[Lanes], Lanes]) -> tuple
     def step(k: Lanes, mass: Lanes, total: Lanes, count: Lanes) -> tuple[Lanes, list[Lanes]]:
         following = mass * (ratio(k) * (1.0 / (k + 1.0)))
         # Rounding can leave the total just short of v for ever.
-        goes_on = (v > total) & ((total + following > total) & (k < _LONGEST_SEARCH))
+        goes_on = v > select((total + following > total) & (k < _LONGEST_SEARCH), total, 2.0)
         return goes_on, [k + 1.0, following, total + following, select(goes_on, k + 1.0, count)]
 
     zero = v.like(0.0)
     return repeat([zero, first, first, v.target.varying(zero)], step)[3].truncated(), zero != zero
+
+
+def _is_over(height: Lanes, factor: Lanes, sides: list[_Side], is_out: Lanes) -> Lanes:
+    """is_out, or height >= factor * exp(-surprise). float32 settles all but the close calls."""
+
+    def exact() -> list[Lanes]:
+        surprise = reduce(add, (deviance(*side) + stirling_error(side[0]) for side in sides))
+        return [is_out | (height >= factor * exp(-surprise))]
+
+    narrow = [[x.to(F32) for x in side] for side in sides]
+    surprise = reduce(add, (deviance(*side) + rough_stirling_error(side[0]) for side in narrow))
+    rough_height, bar = height.to(F32), factor.to(F32) * exp(-surprise)
+    is_close = abs(rough_height - bar) <= fma(bar, 1 / (1 << 12), 1 / (1 << 80))
+    is_close |= any_of(abs(z - 1.0) < 1.0 for z, _, _ in narrow)
+    return rarely(is_close, exact, [is_out | (rough_height >= bar)])[0]
 
 
 def transformed_rejection(
@@ -48,14 +71,12 @@ def transformed_rejection(
     offset = floor(fma((a + a) / edge + b, u, middle))
 
     z, excess = base + (offset + 0.5), (offset + 0.5) - (mean - base)
-    surprise = deviance(z, mean, excess) + stirling_error(z)
-    is_out = (z < 0.0) | (offset > float(1 << 50))
+    sides, is_out = [(z, mean, excess)], (z < 0.0) | (offset > float(1 << 50))
     if n is not None:
-        z = (n - base) - (offset - 0.5)
-        surprise += deviance(z, (n + 1.0) - mean, -excess) + stirling_error(z)
-        is_out |= z < 0.0
+        sides.append(((n - base) - (offset - 0.5), (n + 1.0) - mean, -excess))
+        is_out |= sides[1][0] < 0.0
     height = second.open_unit() * fma(sigma, Fraction("2.825"), 1.5)
-    rejected = is_out | (height * (edge * edge) >= fma(b, edge * edge, a) * exp(-surprise))
+    rejected = _is_over(height * (edge * edge), fma(b, edge * edge, a), sides, is_out)
     # Next to this float, a whole number stands in the low bits.
     rounder = mean.like(float(3 << 51))
     planted = select(rejected, rounder, offset + rounder)

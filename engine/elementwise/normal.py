@@ -10,7 +10,7 @@ from fillox.engine.elementwise.constant import constant_of, constant_program
 from fillox.engine.elementwise.lanewise import for_each, working_kind
 from fillox.engine.elementwise.parameters import NON_NEGATIVE, REAL, Parameter
 from fillox.engine.ir.control import Four
-from fillox.engine.ir.lanes import F64, Lanes, flip_sign, fma, polynomial, select, sqrt, width
+from fillox.engine.ir.lanes import Lanes, flip_sign, fma, polynomial, select, sqrt, width
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block, each
 from fillox.engine.maths.coefficients import COS, SIN
@@ -81,6 +81,5 @@ class Normal(Elementwise):
 
     @classmethod
     def _fits(cls, dtype: DType, *parameters: Lanes) -> Lanes:
-        (mean, std), stored = parameters, FLOATS[dtype]
-        size = abs(mean.to(working_kind(dtype))).to(F64)
-        return fma(std, REACH[stored.working.bits], size) <= stored.largest
+        (mean, std), stored = (x.to(working_kind(dtype)) for x in parameters), FLOATS[dtype]
+        return fma(std, REACH[stored.working.bits], abs(mean)) <= stored.largest

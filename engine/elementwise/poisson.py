@@ -8,6 +8,7 @@ from typing import Any
 from fillox.engine.elementwise.continuous import RARE, reach
 from fillox.engine.elementwise.count_methods import (
     ATTEMPTS,
+    IDLE_MEAN,
     SMALL_MEAN,
     search,
     transformed_rejection,
@@ -22,22 +23,40 @@ from fillox.engine.elementwise.parameters import (
     Parameter,
 )
 from fillox.engine.elementwise.retries import Fresh, retried
-from fillox.engine.ir.control import Four
-from fillox.engine.ir.lanes import F64, Lanes, select, smaller
+from fillox.engine.ir.control import Four, rarely
+from fillox.engine.ir.lanes import F64, Lanes, all_of, select, smaller
 from fillox.engine.ir.spec import Block
 from fillox.engine.maths.exponential import exp
+from fillox.engine.maths.logarithm import minus_log2_of
+from fillox.engine.maths.precise import LN2
+
+_LEAST_SEARCHED_P = 0.125
+"""Below it, a negative binomial's tail is too long to search."""
+
+
+def _searching(_: Lanes, fresh: Fresh, mean: Lanes) -> tuple[Lanes, Lanes]:
+    mean = select(mean < SMALL_MEAN, mean, 0.0)
+    return search(fresh, exp(-mean), lambda _: mean)
+
+
+def _rejecting(turn: Lanes, fresh: Fresh, mean: Lanes) -> tuple[Lanes, Lanes]:
+    return transformed_rejection(turn, fresh, select(mean < SMALL_MEAN, IDLE_MEAN, mean))
 
 
 def poissons(block: Block, means: Four) -> list[Lanes]:
-    def searching(_: Lanes, fresh: Fresh, mean: Lanes) -> tuple[Lanes, Lanes]:
-        # An idle lane with a large mean would keep the others waiting.
-        mean = select(mean < SMALL_MEAN, mean, 0.0)
-        return search(fresh, exp(-mean), lambda _: mean)
-
     zeros = [means[0].bits().like(0)] * 4
-    small = retried(block, [x < SMALL_MEAN for x in means], zeros, [means], searching, 1)
+    small = retried(block, [x < SMALL_MEAN for x in means], zeros, [means], _searching, 1)
     is_large = [x >= SMALL_MEAN for x in means]
-    return retried(block, is_large, small, [means], transformed_rejection, ATTEMPTS)
+    return retried(block, is_large, small, [means], _rejecting, ATTEMPTS)
+
+
+def _has_few_failures(n: Lanes, p: Lanes) -> Lanes:
+    return (n * (1.0 - p) < p * SMALL_MEAN) & (p >= _LEAST_SEARCHED_P)
+
+
+def _searching_failures(_: Lanes, fresh: Fresh, n: Lanes, p: Lanes) -> tuple[Lanes, Lanes]:
+    n, q = select(_has_few_failures(n, p), n, 0.0), 1.0 - p
+    return search(fresh, exp(n * minus_log2_of(p) * -LN2), lambda k: (n + k) * q)
 
 
 @cache
@@ -102,8 +121,13 @@ class NegativeBinomial(Counting):
 
     @staticmethod
     def _counts(block: Block, n: Four, p: Four) -> list[Lanes]:
-        means = gammas(block, F64, n, for_each(lambda p: (1.0 - p) / p, p))
-        return poissons(block, [smaller(x, float(3 << 62)) for x in means])
+        def mixed() -> list[Lanes]:
+            means = gammas(block, F64, n, for_each(lambda p: (1.0 - p) / p, p))
+            return poissons(block, [smaller(x, float(3 << 62)) for x in means])
+
+        are_few, zeros = for_each(_has_few_failures, n, p), [n[0].bits().like(0)] * 4
+        many = rarely(~all_of(are_few), mixed, zeros, is_rare=False)
+        return retried(block, are_few, many, [n, p], _searching_failures, 1)
 
     @staticmethod
     def _within(limit: int, n: Any, p: Any) -> Any:

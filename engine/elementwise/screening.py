@@ -1,18 +1,19 @@
 """Looks for a bad element among array parameters, with a kernel, before anything is written."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from fillox.engine.core.dtypes import DType
-from fillox.engine.core.formats import BITS
+from fillox.engine.core.dtypes import FLOATS, DType
+from fillox.engine.core.formats import BITS, FLOAT32
 from fillox.engine.core.part import everything
 from fillox.engine.core.source import Source, corner_pieces, distinct_shape
 from fillox.engine.elementwise import lanewise
 from fillox.engine.elementwise.parameters import Domain
-from fillox.engine.ir.lanes import U32, Lanes, all_of
+from fillox.engine.ir.lanes import F32, U32, Lanes, all_of
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block, Formula
 from fillox.engine.staging import BackEnd
@@ -21,26 +22,33 @@ _PIECE = 1 << 23
 _FLAGS = np.dtype(bool)
 
 
-def _holds(domain: Domain, x: Any) -> Lanes:
+def _holds(domain: Domain, dtype: DType | None, x: Any) -> Lanes:
     real: Lanes = x.real if domain.is_exact else x
-    inside = (real >= domain.least) & (real <= domain.greatest)
+    least, greatest = domain.least, domain.greatest
+    # Nothing is lost, and twice as many fit in a register.
+    if dtype is not None and dtype in FLOATS and dtype.itemsize <= 4 and greatest < math.inf:
+        real, least = real.to(F32), FLOAT32.round(max(float(least), -FLOAT32.largest), math.ceil)
+        greatest = min(greatest, FLOAT32.largest)
+    inside = (real >= least) & (real <= greatest)
     return inside & x.is_whole if domain.plain is int else inside
 
 
 @cache
-def flagging(
-    fits: Callable[..., Any], dtype: DType, domains: tuple[Domain, ...], *read: DType | None
-) -> Formula:
-    """That of a kernel which stores True for each bad element."""
+def flagging(fits: Callable[..., Any], dtype: DType, *given: Any) -> Formula:
+    """That of a kernel which stores True for each bad element.
+
+    It is given each parameter's domain and dtype, as `lanewise.formula` takes them.
+    """
+    domains, read = zip(*given, strict=True)
 
     def is_bad(*parameters: Any) -> Lanes:
-        is_valid: Lanes = all_of(map(_holds, domains, parameters)) & fits(dtype, *parameters)
+        is_valid: Lanes = all_of(map(_holds, domains, read, parameters)) & fits(dtype, *parameters)
         return (~is_valid).resize(U32)
 
     def flags(block: Block, *parameters: Any) -> list[Lanes]:
         return list(map(is_bad, *parameters))
 
-    return lanewise.formula("screen", flags, domains, read, BITS[1])
+    return lanewise.formula("screen", flags, domains, read, BITS[1])._replace(is_pointwise=True)
 
 
 def first_flagged(back_end: BackEnd, program: Program, reads: Sequence[Source]) -> list[int] | None:

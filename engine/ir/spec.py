@@ -77,6 +77,8 @@ class Formula(NamedTuple):
     """Whether the last two inputs are the least and greatest value, and not the transform's."""
     adds: bool = False
     """Whether it stores fma(scale, value, out). Those two come after all other inputs."""
+    is_pointwise: bool = False
+    """Whether a value depends on nothing but its own element's inputs, so not on its place."""
 
     def _all_inputs(self) -> tuple[Input, ...]:
         if self.adds and isinstance(self.stored, FloatFormat):

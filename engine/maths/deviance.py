@@ -46,6 +46,12 @@ def _exact_error(k: int) -> Fraction:
     return log(math.factorial(k) / Fraction(ROOT_TWO_PI)) - z * log(z) + z
 
 
+def rough_stirling_error(z: Lanes) -> Lanes:
+    """Within 2^-16 of `stirling_error`, from z = 2.5 up."""
+    inverse = 1.0 / z
+    return polynomial(inverse * inverse, _STIRLING[:2]) * inverse
+
+
 def stirling_error(z: Lanes) -> Lanes:
     """ln(k!) - ln(sqrt(2 pi) (z / e)^z) within 2^-47, for a float64 z = k + 1/2."""
     inverse = 1.0 / z
