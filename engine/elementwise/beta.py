@@ -6,7 +6,7 @@ from fillox.engine.elementwise.continuous import Continuous
 from fillox.engine.elementwise.gamma import FIRST, SECOND, centre, cubes, shrinkings
 from fillox.engine.elementwise.parameters import POSITIVE, Parameter
 from fillox.engine.ir.control import Four, rarely
-from fillox.engine.ir.lanes import Kind, Lanes, any_of, larger, select, smaller
+from fillox.engine.ir.lanes import F32, Kind, Lanes, any_of, larger, select, smaller
 from fillox.engine.ir.spec import Block
 from fillox.engine.maths.exponential import scaled_exp
 from fillox.engine.maths.precise import LN2
@@ -24,7 +24,7 @@ def _shrunk(x: Lanes, y: Lanes, first: Lanes, second: Lanes, a: Lanes, b: Lanes)
         return halvings * select(shape < 1.0, least / shape, 0.0).to(x.kind)
 
     lead = share(second, b) - share(first, a)
-    rate = smaller(LN2 / least, float(1 << 127)).to(x.kind)
+    rate = smaller(LN2 / least, float(1 << (127 if x.kind == F32 else 1023))).to(x.kind)
     lesser = scaled_exp(-abs(lead) * rate, select(lead < 0.0, x, y))
     return [select(lead < 0.0, lesser, x), select(lead > 0.0, lesser, y)]
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from fillox.engine.elementwise.continuous import reach
 from fillox.engine.elementwise.count_methods import (
-    ATTEMPTS,
     IDLE_MEAN,
     SMALL_MEAN,
     search,
     transformed_rejection,
+    until_accepted,
 )
 from fillox.engine.elementwise.counting import Counting
 from fillox.engine.elementwise.lanewise import Whole, for_each
@@ -69,7 +69,7 @@ class Binomial(Counting):
         means, zeros = for_each(_mean, *given), [trials[0].bits.like(0)] * 4
         small = retried(block, [x < SMALL_MEAN for x in means], zeros, given, _searching, 1)
         is_large = [x >= SMALL_MEAN for x in means]
-        counts = retried(block, is_large, small, given, _rejecting, ATTEMPTS)
+        counts = until_accepted(block, is_large, small, given, _rejecting)
         each = zip(counts, trials, chances, strict=True)
         return [select(p > 0.5, n.bits - count, count) for count, n, p in each]
 

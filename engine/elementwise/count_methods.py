@@ -1,14 +1,15 @@
 """The two methods of the Poisson and the binomial: for small means, and for all others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import reduce
 from operator import add
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from fillox.engine.elementwise.retries import Fresh
-from fillox.engine.ir.control import rarely, repeat
+from fillox.engine.elementwise.retries import Fresh, retried
+from fillox.engine.ir.control import Attempt, Four, rarely, repeat
 from fillox.engine.ir.lanes import F32, F64, Lanes, any_of, floor, fma, select, sqrt
+from fillox.engine.ir.spec import Block
 from fillox.engine.maths.deviance import deviance, rough_stirling_error, stirling_error
 from fillox.engine.maths.exponential import exp
 
@@ -20,6 +21,7 @@ IDLE_MEAN = 1000.0
 """For an idle lane in a rejection, as 0 is in a search. Its own would hold the others up."""
 PLANE, ATTEMPTS = 80, 44
 """Each attempt fails at most 26% of the time, so all do with a probability below 2^-85."""
+_NO_COUNT = (1 << 64) - 1
 _LONGEST_SEARCH = 1000.0
 """No valid parameters get this far."""
 
@@ -36,6 +38,20 @@ def search(fresh: Fresh, first: Lanes, ratio: Callable[[Lanes], Lanes]) -> tuple
 
     zero = v.like(0.0)
     return repeat([zero, first, first, v.target.varying(zero)], step)[3].truncated(), zero != zero
+
+
+def until_accepted(
+    block: Block, pending: Four, otherwise: Four, given: Sequence[Four], attempt: Attempt
+) -> list[Lanes]:
+    """The first attempt is made apart, since one that every element makes gets wider vectors."""
+
+    def first(*arguments: Any) -> tuple[Lanes, Lanes]:
+        count, rejected = attempt(*arguments)
+        return select(rejected, _NO_COUNT, count), rejected
+
+    counts = retried(block, pending, otherwise, given, first, 1)
+    again = [count == _NO_COUNT for count in counts]
+    return retried(block, again, counts, given, lambda t, *x: attempt(t + 1, *x), ATTEMPTS - 1)
 
 
 def _is_over(height: Lanes, factor: Lanes, sides: list[_Side], is_out: Lanes) -> Lanes:

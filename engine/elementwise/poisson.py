@@ -7,11 +7,11 @@ from typing import Any
 
 from fillox.engine.elementwise.continuous import RARE, reach
 from fillox.engine.elementwise.count_methods import (
-    ATTEMPTS,
     IDLE_MEAN,
     SMALL_MEAN,
     search,
     transformed_rejection,
+    until_accepted,
 )
 from fillox.engine.elementwise.counting import Counting
 from fillox.engine.elementwise.gamma import gammas
@@ -47,7 +47,7 @@ def poissons(block: Block, means: Four) -> list[Lanes]:
     zeros = [means[0].bits().like(0)] * 4
     small = retried(block, [x < SMALL_MEAN for x in means], zeros, [means], _searching, 1)
     is_large = [x >= SMALL_MEAN for x in means]
-    return retried(block, is_large, small, [means], _rejecting, ATTEMPTS)
+    return until_accepted(block, is_large, small, [means], _rejecting)
 
 
 def _has_few_failures(n: Lanes, p: Lanes) -> Lanes:
