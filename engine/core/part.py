@@ -103,9 +103,8 @@ class Part:
 
 
 def _taken(selection: Selection, places: Selection) -> Selection:
-    """For places that ascend, if they are a range."""
     if isinstance(places, range):
-        return selection[places.start : places.stop : places.step]
+        return selection[places.start :: places.step][: len(places)]
     if isinstance(selection, range):
         return np.asarray(selection.start + selection.step * places)
     return np.take(selection, places)

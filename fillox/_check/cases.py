@@ -3,18 +3,18 @@
 import math
 from collections.abc import Callable, Iterator
 from hashlib import sha256
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 import fillox as fx
+from fillox._check.samplers import Parts, sampler_cases
 from fillox.engine.core.dtypes import COMPONENTS, DTYPES, FLOATS, INTEGERS, DType
-from fillox.engine.core.part import Shape, part_at
+from fillox.engine.core.part import part_at
 from fillox.engine.core.stream import ROUNDS
 
 Fill = Callable[..., object]
 """Anything that fills a NumPy array as `fillox.fill` does."""
-Parts = tuple[tuple[Shape, Any], ...]
 
 SEED = 0xFEDCBA98_76543210_8BADF00D_C0FFEE11
 
@@ -203,3 +203,5 @@ def cases() -> Iterator[Case]:
             yield from _float8_cases(dtype)
     for dtype in COMPONENTS:
         yield from _complex_cases(dtype)
+    for label, sampler, name, rounds, parts in sampler_cases(_NEAR_AND_FAR):
+        yield Case(label, sampler, DTYPES[name], rounds, parts)

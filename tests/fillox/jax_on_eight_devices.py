@@ -35,3 +35,11 @@ generator, by_rows = np.random.default_rng(0), NamedSharding(mesh, PartitionSpec
 with pytest.raises(ValueError, match="divi"):
     fillox.jax.sample((6, 6), rule, seed=generator, sharding=by_rows)
 assert generator.random() == np.random.default_rng(0).random()
+
+scales = np.arange(1, 193, dtype=np.float32).reshape(16, 12)
+by_columns = NamedSharding(mesh, PartitionSpec(None, "y"))
+for kind, given in (fx.Rayleigh, scales), (fx.Rayleigh, scales[:, :1]), (fx.Dirichlet, scales):
+    on_devices = kind(jax.device_put(given, by_rows))
+    for sharding in by_rows, by_columns, None:
+        array = fillox.jax.sample((16, 12), on_devices, seed=1, sharding=sharding)
+        np.testing.assert_array_equal(array, fx.sample((16, 12), kind(given), seed=1), strict=True)

@@ -15,20 +15,22 @@ import fillox as fx
 from fillox._check import cases as cases_module
 from fillox._check import run
 from fillox._check.cases import cases
+from fillox._check.samplers import sampler_cases
 from fillox._check.table import pinned
 from fillox._cli import check as command
 from fillox._cli.main import main
-from fillox.engine import elementwise, structured
+from fillox.engine import dispatch, elementwise, structured
 from fillox.engine.core.dtypes import COMPONENTS, DTYPES
 from fillox.engine.core.stream import ROUNDS
+from fillox.engine.generators import spec_of
 from fillox.engine.tensor import resolve
-from tests.engine.cuda.interpreted import cases_by_spec
 from tests.support.cases import FLOAT8S
 
 CASES, PINNED = list(cases()), pinned()
 NOT_RULES = {
     "Axes",
     "Distribution",
+    "Local",
     "Rule",
     "Stream",
     "compat",
@@ -62,7 +64,7 @@ def test_every_exported_rule_has_a_case():
     assert (exported | ports) - named - resolved == {"paddle.seed"}
 
 
-def test_every_transform_has_a_case():
+def test_every_transform_has_a_case(monkeypatch):
     transforms = {
         function
         for package in (elementwise, structured)
@@ -72,12 +74,22 @@ def test_every_transform_has_a_case():
         and function.__module__ == module.name
         and next(iter(inspect.signature(function).parameters), "") == "block"
     }
-    covered = {spec.formula.transform for spec in cases_by_spec() if spec}
-    # One is a step of other transforms, and the other is drawn inside `sparse`, on the CPU.
-    assert {function.__name__ for function in transforms - covered} == {"masked", "mask_words"}
+    formulas, called = set(), set()
+    monkeypatch.setattr(dispatch, "spec_of", lambda *key: formulas.add(key[0]) or spec_of(*key))
+    for case in CASES:
+        if case.rounds == 10:
+            case.digest()
+    sys.setprofile(lambda frame, *_: called.add(frame.f_code))
+    try:
+        for formula in {formula.transform: formula for formula in formulas}.values():
+            spec_of(formula, 10).name()
+    finally:
+        sys.setprofile(None)
+    # This one serves only array parameters, whose bytes other tests hold to the scalars'.
+    assert {x.__name__ for x in transforms if x.__code__ not in called} == {"kept"}
 
 
-def test_every_rule_has_a_case_in_every_dtype_that_it_takes_and_each_round_count():
+def test_every_rule_of_release_1_has_a_case_in_every_dtype_that_it_takes_and_each_round_count():
     def takes(case, dtype):
         try:
             return resolve(case.rule, case.parts[0][0], dtype)
@@ -85,7 +97,8 @@ def test_every_rule_has_a_case_in_every_dtype_that_it_takes_and_each_round_count
             return None
 
     present = {(type(case.rule), case.dtype, case.rounds) for case in CASES}
-    samples = {type(case.rule): case for case in CASES}
+    later = {label for label, *_ in sampler_cases(())} - {"bits"}
+    samples = {type(case.rule): case for case in CASES if case.label not in later}
     possible = {
         (kind, dtype, rounds)
         for kind, case in samples.items()
@@ -102,7 +115,7 @@ def test_dtypes_that_only_store_otherwise_have_cases_for_each_way_of_storing(dty
     wanted = {fx.Constant, fx.Uniform, fx.Normal, fx.TruncatedNormal}
     if dtype in FLOAT8S:
         wanted |= {fx.Bernoulli, *structured.base.Structured.__subclasses__()}
-    assert found == wanted
+    assert found >= wanted
 
 
 def test_digest_notices_one_bit_and_an_element_left_out():

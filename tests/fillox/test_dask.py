@@ -118,3 +118,30 @@ def test_worker_processes_give_the_same_bytes_even_after_one_is_killed(tmp_path)
         while victim in client.has_what():
             time.sleep(0.02)
         assert_same(held.compute(), whole)
+
+
+@pytest.mark.parametrize("chunks", ["auto", (4, 5), -1], ids=str)
+@pytest.mark.parametrize(
+    ("make", "shape"),
+    [
+        (lambda x: fx.Normal(x, np.arange(12.0)), (9, 12)),
+        (fx.Rayleigh, (9, 1)),
+        (fx.Dirichlet, (9, 12)),
+        (fx.Categorical, (12, 6)),
+    ],
+)
+def test_dask_arrays_are_parameters(make, shape, chunks):
+    given = np.random.default_rng(0).uniform(0.5, 2, shape)
+    lazy = fx.dask.sample((9, 12), make(da.from_array(given, 2)), seed=1, chunks=chunks)
+    np.testing.assert_array_equal(
+        lazy.compute(), fx.sample((9, 12), make(given), seed=1), strict=True
+    )
+
+
+def test_a_chunk_reads_only_its_own_parameters_and_names_a_bad_one():
+    scales = 10**10 - 3 - da.arange(10**10, chunks=10**7, dtype=float)
+    lazy = fx.dask.sample(10**10, fx.Rayleigh(scales), seed=1)
+    assert lazy.chunks == scales.chunks
+    assert lazy[5].compute() == fx.sample(10**10, fx.Rayleigh(10**10 - 8), seed=1, index=5)
+    with pytest.raises(ValueError, match=r"starts at \[9990000000\]: scale\[9999998\]"):
+        lazy[-1].compute()

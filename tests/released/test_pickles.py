@@ -65,7 +65,13 @@ def test_the_examples_have_every_public_class():
     modules = [fx, *(getattr(fx.compat, name) for name in fx.compat.__all__)]
     exports = [getattr(module, name) for module in modules for name in module.__all__]
     classes = {x for x in exports if isinstance(x, type)}
-    assert classes - set(map(type, rules())) == {fx.Axes, fx.Distribution, fx.Rule, fx.Stream}
+    assert classes - set(map(type, rules())) == {
+        fx.Axes,
+        fx.Distribution,
+        fx.Local,
+        fx.Rule,
+        fx.Stream,
+    }
 
 
 @pytest.mark.parametrize(("version", "is_told"), [("2.5.1", False), ("2.6.0a0+git1", True)])

@@ -36,7 +36,7 @@ def spec_for(rule, dtype, rounds=10):
 
 
 def cases_by_spec():
-    """The digest cases that each kernel computes, and under None those that the CPU does."""
+    """The digest cases that each kernel computes, and under None those that are not so simple."""
     found = defaultdict(list)
     for case in cases():
         drawn = resolve(case.rule, case.parts[0][0], case.dtype).program

@@ -112,9 +112,11 @@ def test_copy_kernels_assemble_without_spills(itemsize):
     assert spills(assemble(compiled(*gpu.launched, HOPPER))) == 0
 
 
-def test_rules_that_the_cpu_computes_arrive_with_their_pinned_digests():
-    found = {case.name: case.digest(InterpretedGpu().fill) for case in CASES[None]}
-    assert found == {name: PINNED[name] for name in found}
+@pytest.mark.parametrize("kind", {type(case.rule).__name__: 0 for case in CASES[None]})
+def test_rules_of_several_steps_arrive_with_their_pinned_digests(kind):
+    gpu, cases = InterpretedGpu(), [x for x in CASES[None] if type(x.rule).__name__ == kind]
+    assert {x.name: x.digest(gpu.fill) for x in cases} == {x.name: PINNED[x.name] for x in cases}
+    assert not any(spills(assemble(compiled(kernel, HOPPER))) for kernel in set(gpu.launched))
 
 
 @pytest.mark.parametrize("dtype", ["bool", "float32", "float64"])

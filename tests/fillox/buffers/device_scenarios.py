@@ -220,8 +220,8 @@ def test_context_that_is_not_primary_is_refused():
     ("changes", "refusal"),
     [
         ({"data": (4096, True)}, advised("Fill a writable array")),
-        ({"mask": SimpleNamespace()}, advised("Fill the array that holds its data")),
-        ({"strides": (30, 4)}, advised("which a GPU requires. Fill a copy")),
+        ({"mask": SimpleNamespace()}, advised("Use the array that holds its data")),
+        ({"strides": (30, 4)}, advised("which a GPU requires. Use a copy")),
         ({"data": (4096, False)}, advised("Pass an array that is alive")),
     ],
 )

@@ -32,8 +32,9 @@ def last_line_of(code, **environment):
 
 
 @needs_toolkit
-def test_public_fill_reaches_the_driver_with_the_right_arguments_stream_and_device():
-    report = run_tests(Path(__file__).with_name("device_scenarios.py"))
+@pytest.mark.parametrize("scenarios", ["device_scenarios.py", "array_scenarios.py"])
+def test_public_fill_reaches_the_driver_with_the_right_arguments_stream_and_device(scenarios):
+    report = run_tests(Path(__file__).with_name(scenarios))
     assert " passed" in report
 
 
