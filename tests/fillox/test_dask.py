@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 
+import dask.array as da
 import numpy as np
 import psutil
 import pytest
