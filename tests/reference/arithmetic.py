@@ -34,22 +34,50 @@ def scaled(integers, exponent, dtype):
 
 def fma(a, b, c):
     a, b, c = np.broadcast_arrays(a, b, np.asarray(c, np.result_type(a, b)))
-    if a.dtype == np.float64:
-        return np.array(list(map(_fma64, a.tolist(), b.tolist(), c.tolist())))
-    product, c = a.astype(np.float64) * b, c.astype(np.float64)
-    total = product + c
-    part = total - product
-    error = (product - (total - part)) + (c - part)
-    # Rounding to odd first makes the second rounding harmless.
-    move = (error != 0) & (total.view(np.int64) % 2 == 0)
-    odd = np.where(move, np.nextafter(total, np.copysign(np.inf, error)), total)
-    return odd.astype(np.float32)
+    with np.errstate(all="ignore"):
+        if a.dtype == np.float64:
+            return _fma64(a, b, c)
+        return _odd_sum(a.astype(np.float64) * b, c.astype(np.float64)).astype(np.float32)
+
+
+def _two_sum(a, b):
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+def _odd_sum(a, b):
+    """Rounded to odd, which makes a second rounding harmless."""
+    total, error = _two_sum(a, b)
+    move = (abs(error) > 0) & (total.view(np.int64) % 2 == 0)
+    return np.where(move, np.nextafter(total, np.copysign(np.inf, error)), total)
+
+
+def _halves(x):
+    spread = x * (2.0**27 + 1)
+    high = spread - (spread - x)
+    return high, x - high
 
 
 def _fma64(a, b, c):
+    """Boldo and Melquiond's emulation, or fractions where a step of it could leave the range."""
+    (a1, a0), (b1, b0), product = _halves(a), _halves(b), a * b
+    total, error = _two_sum(c, product)
+    total = total + _odd_sum(error, ((a1 * b1 - product) + a1 * b0 + a0 * b1) + a0 * b0)
+    operands = np.stack([a, b, c])
+    total = np.where((total == 0) | ~np.isfinite(total), product + c, total)
+    is_extreme = (abs(np.frexp(operands)[1]) > 400).any(0) & np.isfinite(operands).all(0)
+    total[is_extreme] = list(map(_exact_fma, *operands[:, is_extreme].tolist()))
+    return total
+
+
+def _exact_fma(a, b, c):
     (an, ad), (bn, bd), (cn, cd) = a.as_integer_ratio(), b.as_integer_ratio(), c.as_integer_ratio()
     numerator = an * bn * cd + cn * ad * bd
-    return numerator / (ad * bd * cd) if numerator else a * b + c
+    try:
+        return numerator / (ad * bd * cd) if numerator else a * b + c
+    except OverflowError:
+        return math.inf if numerator > 0 else -math.inf
 
 
 def poly(coefficients, x):

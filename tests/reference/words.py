@@ -26,10 +26,14 @@ def philox(counter, key, rounds):
     return c0, c1, c2, c3
 
 
+def blocks(seed, planes, numbers, rounds=10):
+    """The four outputs of the blocks of these numbers on these planes."""
+    block = np.asarray(numbers, np.uint64) + (np.asarray(planes, np.uint64) << 56)
+    counter = block & LOW, block >> 32, (seed >> 64) & LOW, seed >> 96
+    return philox(counter, (seed & LOW, (seed >> 32) & LOW), rounds)
+
+
 def plane(seed, number, positions, rounds=10):
     """The words on one plane of the elements at `positions`."""
     positions = np.asarray(positions, np.uint64)
-    block = positions // 4 + (number << 56)
-    counter = block & LOW, block >> 32, (seed >> 64) & LOW, seed >> 96
-    outputs = philox(counter, (seed & LOW, (seed >> 32) & LOW), rounds)
-    return np.choose((positions % 4).astype(int), outputs)
+    return np.choose((positions % 4).astype(int), blocks(seed, number, positions // 4, rounds))

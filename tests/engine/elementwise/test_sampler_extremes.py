@@ -1,0 +1,279 @@
+"""The samplers' real kernels on chosen words: their support, their limits and their accuracy."""
+
+import random
+from dataclasses import astuple
+from functools import cache
+from itertools import product
+
+import ml_dtypes
+import mpmath
+import numpy as np
+import pytest
+
+import fillox as fx
+from fillox.engine import dispatch
+from fillox.engine.ir.lanes import select
+from fillox.engine.ir.spec import Block, KernelSpec
+from tests.reference import samplers
+from tests.support.cases import assert_same_bytes
+from tests.support.scripted import extreme_words
+
+ONES, HALF, MOST = 2**64 - 1, 2**63, 2**63 - 1
+SEEDS = [a << 64 | b for a, b in product([0, HALF - 1, HALF, ONES], repeat=2)]
+FLOATS = "float32", "float64"
+NARROW = "float16", "bfloat16", "float8_e5m2", "float8_e4m3fn"
+INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+
+
+def quarter(number, plane, output):
+    """Which quarter of the seed an output is: in turn in block 0, and haphazardly after it."""
+    return (number * (plane * 8 + output * 2 + 1) * 0x9E3779B9 >> 30) + plane + output & 3
+
+
+class FromSeed:
+    """A generator whose every output is a quarter of the seed.
+
+    Element 0 has the seed's high half as each attempt's first word, and its low half as the second.
+    """
+
+    name = "from_seed"
+
+    def block(self, number, seed):
+        a, b, c, d = *seed[0].halves(), *seed[1].halves()
+
+        def word(k):
+            return select(k < 2, select(k == 0, a, b), select(k == 2, c, d))
+
+        def words(number, planes):
+            return [[word(quarter(number[1], p, i)) for i in range(4)] for p in planes]
+
+        return Block(words, number)
+
+
+@cache
+def spec_from_seed(formula, rounds):
+    return KernelSpec(FromSeed(), formula)
+
+
+@pytest.fixture(autouse=True)
+def _words_come_from_the_seed(monkeypatch):
+    monkeypatch.setattr(dispatch, "spec_of", spec_from_seed)
+
+
+def extremes(rule, dtype, shape=(64,)):
+    """The values for all the seeds, which must be the second implementation's too."""
+    values = np.stack([fx.sample(shape, rule, seed=seed, dtype=dtype) for seed in SEEDS])
+    quarters = np.array(
+        [[seed >> 96 - 32 * i & 2**32 - 1 for i in range(4)] for seed in SEEDS], "u8"
+    )
+    # The reference does all seeds at once, as the rows of one tensor.
+    per_seed = values[0].size // (shape[-1] if rule == fx.Permutation() and shape[-1] > 32 else 4)
+
+    def blocks(planes, numbers):
+        row, number = np.divmod(numbers, per_seed)
+        return [quarters[row, quarter(number, planes, i)] for i in range(4)]
+
+    assert_same_bytes(values, samplers.transform(values.shape, rule, dtype, blocks))
+    return values if values.dtype.kind in "iu" else values.astype(float)
+
+
+def largest(dtype):
+    return float(ml_dtypes.finfo(dtype).max)
+
+
+def first_value(rule, dtype, first, second=0):
+    return fx.sample(1, rule, seed=first << 64 | second, dtype=dtype).item()
+
+
+SIGNED = [fx.Laplace(), fx.Logistic(), fx.Gumbel(), fx.Cauchy(), *map(fx.StudentT, [0.1, 3, 1e300])]
+UNSIGNED = [
+    *(fx.Weibull(a) for a in [0, 0.03, 2]),
+    *(fx.Pareto(a) for a in [0.1, 1e30]),
+    *(fx.Rayleigh(scale) for scale in [0, 1, 1e37]),
+    *(fx.Gamma(shape) for shape in [0, 5e-324, 1e-3, 0.999, 1, 30, 1e38]),
+    fx.Gamma(1, 1e36),
+]
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("rule", SIGNED + UNSIGNED, ids=str)
+def test_floats_are_finite_and_in_their_support(rule, dtype):
+    values = extremes(rule, dtype)
+    assert np.isfinite(values).all()
+    assert np.signbit(values).any() == (rule in SIGNED)
+
+
+def test_chi_square_is_finite_and_not_negative():
+    for df in 5e-324, 1, 2:
+        values = extremes(fx.ChiSquare(df), "float32")
+        assert 0 <= values.min() <= values.max() < 1000
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_beta_is_between_0_and_1(dtype):
+    for a, b in product([5e-324, 1e-3, 1, 1e300], repeat=2):
+        values = extremes(fx.Beta(a, b), dtype)
+        assert 0 <= values.min() <= values.max() <= 1
+
+
+@pytest.mark.parametrize("alpha", [[5e-324] * 4, [1e-3] * 4, [0, 0.5, 1, 0], [1e280, 1, 1, 1e280]])
+def test_dirichlet_rows_sum_to_one(alpha):
+    rows = extremes(fx.Dirichlet(alpha), "float32", (16, 4))
+    assert rows.min() >= 0
+    assert abs(rows.sum(axis=-1) - 1).max() <= 2.0**-24
+    assert not rows[..., np.equal(alpha, 0)].any()
+
+
+@pytest.mark.parametrize("dtype", FLOATS + NARROW)
+def test_open_uniform_is_strictly_inside(dtype):
+    values = extremes(fx.OpenUniform(), dtype)
+    assert 0 < values.min() < values.max() < 1
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float8_e4m3fn"])
+def test_gumbel_is_finite_in_narrow_floats(dtype):
+    values = extremes(fx.Gumbel(), dtype)
+    assert [values.min(), values.max()] == pytest.approx([-3.1, 22.2], rel=0.05)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "int32", "int64", "float32", "bfloat16"])
+def test_rademacher_is_either_sign(dtype):
+    assert np.unique(extremes(fx.Rademacher(), dtype)).tolist() == [-1, 1]
+
+
+@pytest.mark.parametrize(
+    ("rule", "dtype"),
+    [
+        *((fx.Cauchy(0, largest(dtype) / 1000), dtype) for dtype in FLOATS + NARROW),
+        *((fx.StudentT(0.1), "float32"), (fx.StudentT(0.01), "float64")),
+        *((fx.Pareto(0.1), "float32"), (fx.Pareto(0.01), "float64")),
+        *((fx.Weibull(0.03), "float32"), (fx.Weibull(0.003), "float64")),
+    ],
+    ids=str,
+)
+def test_a_heavy_tail_past_the_dtype_stores_its_largest_value(rule, dtype):
+    values = extremes(rule, dtype)
+    assert values.max() == largest(dtype)
+    assert values.min() == (
+        -largest(dtype) if isinstance(rule, fx.Cauchy | fx.StudentT) else 0
+    ) or (0 < values.min() < 1e-6)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        *map(fx.Poisson, [0, 1e-300, 1, 15.9, 16, 1e3, 1e15, 9e18]),
+        *(fx.Binomial(n, p) for n in [0, 1, 30, 31, 1000, MOST] for p in [0, 1e-18, 0.5, 0.99, 1]),
+        *(fx.NegativeBinomial(n, p) for n in [1e-3, 2, 100] for p in [1e-15, 0.125, 0.9, 1]),
+        fx.NegativeBinomial(9e18, 0.5),
+        *map(fx.Geometric, [1, 0.5, 1e-9, 1e-17]),
+    ],
+    ids=str,
+)
+def test_counts_are_in_their_support(rule):
+    values = extremes(rule, "int64")
+    assert values.min() >= isinstance(rule, fx.Geometric)
+    assert values.max() <= (rule.n if isinstance(rule, fx.Binomial) else MOST - 1)
+
+
+def test_when_every_attempt_is_rejected_the_value_is_near_the_middle():
+    for dtype in FLOATS:
+        assert first_value(fx.Gamma(1), dtype, 0) == pytest.approx(2 / 3)
+        assert first_value(fx.Beta(1, 2), dtype, 0) == pytest.approx(2 / 7)
+    for word in 0, ONES:
+        assert first_value(fx.Poisson(100.5), "int64", word, word) == 100
+        assert first_value(fx.Binomial(100, 0.75), "int64", word, word) == 75
+
+
+def least_accepted_p(dtype):
+    refused, accepted = 1e-30, 1
+    for _ in range(60):
+        p = (refused * accepted) ** 0.5
+        try:
+            fx.sample(0, fx.Geometric(p), seed=0, dtype=dtype)
+            accepted = p
+        except ValueError:
+            refused = p
+    return accepted
+
+
+@pytest.mark.parametrize("dtype", [*INTEGERS, "float16", "float32"])
+def test_a_count_past_the_dtype_stores_its_greatest(dtype):
+    values = extremes(fx.Geometric(least_accepted_p(dtype)), dtype)
+    assert values.max() == samplers.greatest_count(np.dtype(dtype))
+
+
+def test_a_poisson_past_the_dtype_stores_its_greatest():
+    # This first word proposes about 10 deviations above the mean, and the second accepts it.
+    values = [first_value(fx.Poisson(lam), "int8", int(0.985 * 2**64)) for lam in range(16, 51)]
+    assert values == sorted(values)
+    assert values[-1] == 127
+
+
+@pytest.mark.parametrize(
+    "weights", [[0, 1, 0, 3, 0], [0] * 40 + [1e-300, 0, 1e-300] + [0] * 40, [[0, 1, 0, 3, 0]] * 64]
+)
+def test_a_category_of_weight_zero_is_never_drawn(weights):
+    drawn = np.unique(extremes(fx.Categorical(weights), "int64"))
+    assert drawn.tolist() == np.flatnonzero(np.atleast_2d(weights)[0]).tolist()
+
+
+@pytest.mark.parametrize("n", [5, 32, 33, 1000])
+def test_equal_words_still_give_a_permutation(n):
+    assert (np.sort(extremes(fx.Permutation(), "int64", (4, n))) == np.arange(n)).all()
+
+
+def student_t(v, u, df):
+    return mpmath.sinpi(v - 0.5) * mpmath.sqrt(df * mpmath.expm1(-2 * mpmath.log(u) / df))
+
+
+EXACT = {
+    fx.OpenUniform: lambda v, u: v,
+    fx.Laplace: lambda v, u, *_: mpmath.log(2 * v) if v < 0.5 else -mpmath.log(2 - 2 * v),
+    fx.Logistic: lambda v, u, *_: mpmath.log(v / (1 - v)),
+    fx.Gumbel: lambda v, u, *_: -mpmath.log(-mpmath.log(v)),
+    fx.Cauchy: lambda v, u, *_: mpmath.tan(mpmath.pi * (v - 0.5)),
+    fx.Rayleigh: lambda v, u, _: mpmath.sqrt(-2 * mpmath.log(1 - v)),
+    fx.Weibull: lambda v, u, a, _: (-mpmath.log(1 - v)) ** (1 / mpmath.mpf(a)),
+    fx.Pareto: lambda v, u, a: mpmath.expm1(-mpmath.log(1 - v) / a),
+    fx.StudentT: student_t,
+}
+# In units of eps times the value. An exponential magnifies the error of its argument.
+BOUNDS = {
+    fx.OpenUniform(): 0.51,
+    fx.Laplace(): 3,
+    fx.Logistic(): 3,
+    fx.Gumbel(): 3,
+    fx.Cauchy(): 3,
+    fx.Rayleigh(): 2,
+    fx.Weibull(0.5): 100,
+    fx.Weibull(3): 20,
+    fx.Pareto(1): 50,
+    fx.Pareto(100): 4,
+    fx.StudentT(1): 50,
+    fx.StudentT(5): 15,
+    fx.StudentT(1e6): 4,
+}
+
+
+@mpmath.workdps(50)
+def worst_error(rule, bits, words):
+    generator, worst, dtype = random.Random(0), 0, f"float{bits}"
+    for word in words:
+        # Planes 5 and 6 hold the second and third quarters of the seed.
+        rest = generator.choice([0, generator.getrandbits(96), 2**96 - 1])
+        seed = word << 128 - bits | rest >> bits - 32
+        v, u = (mpmath.mpf(x | 1) / 2**bits for x in (word, seed >> 96 - bits & 2**bits - 1))
+        exact = EXACT[type(rule)](v, u, *astuple(rule))
+        # Gumbel alone crosses zero where its first logarithm has been rounded.
+        size = max(abs(exact), isinstance(rule, fx.Gumbel))
+        worst = max(worst, abs(fx.sample(1, rule, seed=seed, dtype=dtype).item() - exact) / size)
+    return float(worst) / float(np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+@pytest.mark.parametrize("rule", BOUNDS, ids=str)
+def test_rules_without_rejection_are_within_the_stated_error(rule, bits):
+    generator = random.Random(0)
+    words = extreme_words(bits, reach=0) + [generator.getrandbits(bits) for _ in range(150)]
+    assert worst_error(rule, bits, words) <= BOUNDS[rule]
