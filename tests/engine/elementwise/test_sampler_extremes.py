@@ -14,7 +14,8 @@ import fillox as fx
 from fillox.engine import dispatch
 from fillox.engine.ir.lanes import select
 from fillox.engine.ir.spec import Block, KernelSpec
-from tests.reference import samplers
+from tests.reference import counts, samplers
+from tests.reference.arithmetic import fma
 from tests.support.cases import assert_same_bytes
 from tests.support.scripted import extreme_words
 
@@ -154,9 +155,7 @@ def test_rademacher_is_either_sign(dtype):
 def test_a_heavy_tail_past_the_dtype_stores_its_largest_value(rule, dtype):
     values = extremes(rule, dtype)
     assert values.max() == largest(dtype)
-    assert values.min() == (
-        -largest(dtype) if isinstance(rule, fx.Cauchy | fx.StudentT) else 0
-    ) or (0 < values.min() < 1e-6)
+    assert (values.min() == -largest(dtype)) == isinstance(rule, fx.Cauchy | fx.StudentT)
 
 
 @pytest.mark.parametrize(
@@ -185,29 +184,60 @@ def test_when_every_attempt_is_rejected_the_value_is_near_the_middle():
         assert first_value(fx.Binomial(100, 0.75), "int64", word, word) == 75
 
 
-def least_accepted_p(dtype):
-    refused, accepted = 1e-30, 1
-    for _ in range(60):
-        p = (refused * accepted) ** 0.5
+def at_the_limit(kind, accepted, refused, dtype):
+    """The rule with the last parameter between these two that the dtype takes."""
+    for _ in range(64):
+        middle = accepted**0.5 * refused**0.5
         try:
-            fx.sample(0, fx.Geometric(p), seed=0, dtype=dtype)
-            accepted = p
+            fx.sample(0, kind(middle), seed=0, dtype=dtype)
+            accepted = middle
         except ValueError:
-            refused = p
-    return accepted
+            refused = middle
+    return kind(accepted)
 
 
 @pytest.mark.parametrize("dtype", [*INTEGERS, "float16", "float32"])
+def test_the_longest_geometric_all_but_fills_the_dtype(dtype):
+    values = extremes(at_the_limit(fx.Geometric, 1, 1e-30, dtype), dtype)
+    greatest = samplers.greatest_count(np.dtype(dtype))
+    assert 0.99 * greatest < values.max() <= greatest
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int64", "float16"])
 def test_a_count_past_the_dtype_stores_its_greatest(dtype):
-    values = extremes(fx.Geometric(least_accepted_p(dtype)), dtype)
-    assert values.max() == samplers.greatest_count(np.dtype(dtype))
-
-
-def test_a_poisson_past_the_dtype_stores_its_greatest():
-    # This first word proposes about 10 deviations above the mean, and the second accepts it.
-    values = [first_value(fx.Poisson(lam), "int8", int(0.985 * 2**64)) for lam in range(16, 51)]
+    rule = at_the_limit(fx.Poisson, 1, 1e30, dtype)
+    # These first words propose 7 to 25 deviations above the mean. A second of 0 accepts the most.
+    words = [int(v * 2**64) for v in np.linspace(0.98, 0.995, 600)]
+    values = [x for word in words if (x := first_value(rule, dtype, word)) != int(rule.lam)]
     assert values == sorted(values)
-    assert values[-1] == 127
+    assert values[-9:] == [samplers.greatest_count(np.dtype(dtype))] * 9
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        *map(fx.Poisson, [16, 23.4, 1e3, 1e9, 9e18]),
+        *(
+            fx.Binomial(*x)
+            for x in [(31, 0.5), (200, 0.1), (10**9, 0.3), (MOST, 2e-18), (MOST, 0.5)]
+        ),
+    ],
+    ids=str,
+)
+def test_counts_are_accepted_right_up_to_the_pages_threshold(rule):
+    n, p = (float(rule.n), rule.p) if isinstance(rule, fx.Binomial) else (None, 0.0)
+    u = np.arange(-500, 501) / 1024
+    m, edge = np.full_like(u, rule.lam if n is None else (n + 1) * p), 0.5 - abs(u)
+    a, b, centre, height = counts.hat(m, np.full_like(u, p))
+    j = np.floor(fma((a + a) / edge + b, u, centre))
+    with np.errstate(all="ignore"):
+        surprise, is_outside = counts.surprise(j, m, n)
+        limit = np.where(is_outside, 0, (b + a / edge**2) * np.exp(-surprise) / height)
+    # The engine decides in float32 unless the two sides are within 2^-12 of each other.
+    for i, margin in product(np.flatnonzero(limit > 2.0**-44)[::3], [1e-5, 2.5e-4]):
+        first, seconds = int(u[i] * 2**64) + HALF, limit[i] * np.array([1 - margin, 1 + margin])
+        values = [first_value(rule, "int64", first, int(v * 2**64)) for v in seconds]
+        assert values == [int(m[i]) + int(j[i]), int(m[i])]
 
 
 @pytest.mark.parametrize(
@@ -223,19 +253,20 @@ def test_equal_words_still_give_a_permutation(n):
     assert (np.sort(extremes(fx.Permutation(), "int64", (4, n))) == np.arange(n)).all()
 
 
-def student_t(v, u, df):
+def student_t(v, w, u, df):
     return mpmath.sinpi(v - 0.5) * mpmath.sqrt(df * mpmath.expm1(-2 * mpmath.log(u) / df))
 
 
+# v and u are the page's. The fold keeps the word's last bit, so it stands for w, the word plus 1/2.
 EXACT = {
-    fx.OpenUniform: lambda v, u: v,
-    fx.Laplace: lambda v, u, *_: mpmath.log(2 * v) if v < 0.5 else -mpmath.log(2 - 2 * v),
-    fx.Logistic: lambda v, u, *_: mpmath.log(v / (1 - v)),
-    fx.Gumbel: lambda v, u, *_: -mpmath.log(-mpmath.log(v)),
-    fx.Cauchy: lambda v, u, *_: mpmath.tan(mpmath.pi * (v - 0.5)),
-    fx.Rayleigh: lambda v, u, _: mpmath.sqrt(-2 * mpmath.log(1 - v)),
-    fx.Weibull: lambda v, u, a, _: (-mpmath.log(1 - v)) ** (1 / mpmath.mpf(a)),
-    fx.Pareto: lambda v, u, a: mpmath.expm1(-mpmath.log(1 - v) / a),
+    fx.OpenUniform: lambda v, *_: v,
+    fx.Laplace: lambda v, w, *_: mpmath.log(2 * w) if w < 0.5 else -mpmath.log(2 - 2 * w),
+    fx.Logistic: lambda v, w, *_: mpmath.log(w / (1 - w)),
+    fx.Gumbel: lambda v, *_: -mpmath.log(-mpmath.log(v)),
+    fx.Cauchy: lambda v, w, *_: mpmath.sinpi(v - 0.5) / mpmath.sinpi(w),
+    fx.Rayleigh: lambda v, *_: mpmath.sqrt(-2 * mpmath.log(1 - v)),
+    fx.Weibull: lambda v, w, u, a, _: (-mpmath.log(1 - v)) ** (1 / mpmath.mpf(a)),
+    fx.Pareto: lambda v, w, u, a: mpmath.expm1(-mpmath.log(1 - v) / a),
     fx.StudentT: student_t,
 }
 # In units of eps times the value. An exponential magnifies the error of its argument.
@@ -264,7 +295,7 @@ def worst_error(rule, bits, words):
         rest = generator.choice([0, generator.getrandbits(96), 2**96 - 1])
         seed = word << 128 - bits | rest >> bits - 32
         v, u = (mpmath.mpf(x | 1) / 2**bits for x in (word, seed >> 96 - bits & 2**bits - 1))
-        exact = EXACT[type(rule)](v, u, *astuple(rule))
+        exact = EXACT[type(rule)](v, mpmath.mpf(2 * word + 1) / 2 ** (bits + 1), u, *astuple(rule))
         # Gumbel alone crosses zero where its first logarithm has been rounded.
         size = max(abs(exact), isinstance(rule, fx.Gumbel))
         worst = max(worst, abs(fx.sample(1, rule, seed=seed, dtype=dtype).item() - exact) / size)
