@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fillox.engine.core.formats import BITS
-from fillox.engine.ir.control import loop, rarely
+from fillox.engine.ir.control import attempts, loop, rarely
 from fillox.engine.ir.lanes import U32, select
 from fillox.engine.ir.program import Program
 from tests.reference.words import plane
@@ -24,6 +24,17 @@ def rejecting(block, bound):
         return loop([block.plane(8)[i]], lambda word: word >= bound.resize(U32), attempt, MOST)[0]
 
     return [element(i) for i in range(4)]
+
+
+def squaring(block, bound):
+    """Each word that is not below the bound is mixed until it is, at most MOST times."""
+    words, bound = block.plane(0), bound.resize(U32)
+
+    def attempt(turn, word, bound):
+        mixed = (word + turn) * (word | 1)
+        return mixed, mixed >= bound
+
+    return attempts([x >= bound for x in words], words, [words, [bound] * 4], attempt, MOST)
 
 
 def collatz(block):
@@ -62,6 +73,18 @@ def filled(fill, program, dtype, index):
 def test_each_lane_retries_for_as_long_as_it_needs_and_no_longer(fill, index, bound):
     found, positions = filled(fill, Program.of(rejecting, BITS[4], (BITS[8], bound)), "u4", index)
     tried = np.array([plane(SEED, 8 + turn, positions) for turn in range(MOST + 1)])
+    accepted = tried < bound
+    accepted[-1] = True
+    assert found.tolist() == tried[accepted.argmax(0), range(len(positions))].tolist()
+
+
+@on_both
+@pytest.mark.parametrize("index", PARTS, ids=str)
+@pytest.mark.parametrize("bound", [0, 1 << 30, 15 << 28, (1 << 32) - 1])
+def test_attempts_give_each_element_its_own_first_success(fill, index, bound):
+    found, positions = filled(fill, Program.of(squaring, BITS[4], (BITS[8], bound)), "u4", index)
+    words = plane(SEED, 0, positions).astype(np.uint32)
+    tried = np.array([words, *((words + turn) * (words | 1) for turn in range(MOST))])
     accepted = tried < bound
     accepted[-1] = True
     assert found.tolist() == tried[accepted.argmax(0), range(len(positions))].tolist()
