@@ -20,9 +20,6 @@ _FEWEST_BLOCKS = 128
 _BLOCKS_A_MULTIPROCESSOR = 64
 """Several times what one holds at once, so that the last of them leave little of the GPU idle."""
 
-# The defaults follow environment variables. Unless it is told that two blocks on a multiprocessor
-# will do, ptxas spills or repeats work to fit in more.
-_OPTIONS = {"debug": False, "opt": True, "fastmath": False, "launch_bounds": (THREADS, 2)}
 _INSTALL = "pip install 'fillox[cu13]', or 'fillox[cu12]' for a driver older than 580"
 _starting = Lock()
 """numba-cuda's first use of the driver, and of each device, is not safe from two threads."""
@@ -90,9 +87,19 @@ def _definition(kernel: Kernel, capability: Capability) -> tuple[Any, tuple[Any]
     return function, signature
 
 
+def _options(kernel: Kernel) -> dict[str, Any]:
+    """The defaults follow environment variables."""
+    # Unless it is told how few blocks on a multiprocessor will do, ptxas spills or repeats work to
+    # fit in more. Some rejection samplers need over the 128 registers that two leave a thread.
+    blocks = 1 if kernel.spec.formula.makes_attempts else 2
+    return {"debug": False, "opt": True, "fastmath": False, "launch_bounds": (THREADS, blocks)}
+
+
 def ptx(kernel: Kernel, capability: Capability) -> str:
     """The code that a device of this compute capability runs. Needs no driver."""
-    code, _ = numba_cuda().compile_ptx(*_definition(kernel, capability), cc=capability, **_OPTIONS)
+    code, _ = numba_cuda().compile_ptx(
+        *_definition(kernel, capability), cc=capability, **_options(kernel)
+    )
     return str(code)
 
 
@@ -170,7 +177,7 @@ def selected(device: Device) -> Iterator[None]:
 def _dispatcher(kernel: Kernel, device: Device) -> Any:
     function, signature = _definition(kernel, device.capability)
     # Link-time optimisation would bypass the PTX that the tests execute.
-    return numba_cuda().jit(signature, lto=False, **_OPTIONS)(function)
+    return numba_cuda().jit(signature, lto=False, **_options(kernel))(function)
 
 
 class Queue(NamedTuple):

@@ -13,10 +13,10 @@ from fillox.engine.process.forks import imported
 from fillox.engine.tensor import Tensor
 
 
-def with_arrays(tensor: Tensor, out: Buffer) -> Tensor:
+def with_arrays(whole: Tensor, out: Buffer) -> Tensor:
     """The tensor, knowing where its rule's arrays are."""
-    names, rule = tensor.distribution._arrays, tensor.distribution
-    return tensor._replace(arrays=tuple(_describe(x, getattr(rule, x), out) for x in names))
+    arrays = (_describe(x, getattr(whole.distribution, x), out) for x in whole.distribution._arrays)
+    return whole._replace(arrays=tuple(arrays))
 
 
 def _describe(name: str, given: Any, out: Buffer) -> Buffer:

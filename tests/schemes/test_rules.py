@@ -70,7 +70,7 @@ def test_empty_tensor_takes_any_rule(rule, shape):
 )
 def test_integer_output_is_refused_untouched(rule, shape):
     out = np.full(shape, 7)
-    with pytest.raises(TypeError, match="dtype must be float64, float32, float16 or bfloat16"):
+    with pytest.raises(TypeError, match="dtype must be float64, float32 or a narrower float"):
         fx.fill(out, rule, seed=0)
     assert (out == 7).all()
 

@@ -53,7 +53,7 @@ def test_wrong_arithmetic_changes_the_bytes(pattern, replacement, dtype):
         (r"mul\.rn\.f32", "mul.f32", "unknown instruction"),
         (r"fma\.rn\.f32", "fma.rn.ftz.f32", "unknown instruction"),
         (r"sqrt\.rn", "sqrt.approx", "unknown instruction"),
-        (r"add\.rn\.f32", "max.f32", "unknown instruction"),
+        (r"add\.rn\.f32", "max.ftz.f32", "unknown instruction"),
         (r"sqrt\.rn\.f32.*", "", "read before it is set"),
         (WIDE_STORE, "", "was not written"),
         (WIDE_STORE, r"\1\2\n\1\2", "written twice"),

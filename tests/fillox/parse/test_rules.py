@@ -11,6 +11,7 @@ from fillox.schemes.compat import bigdl, caffe, jittor
 REQUIRED = {"low": -1, "high": 3, "p": 0.25, "keep": 0.5, "sparsity": 0.1, "value": -0.0}
 REQUIRED |= {"fan_in": 3, "fan_out": 5, "a": 0.2, "mean": 1, "stdv": 2}
 REQUIRED |= {"scale": 2, "mode": "fan_avg", "distribution": "truncated_normal"}
+REQUIRED |= {"b": 2, "n": 3, "df": 4, "shape": 0.5, "weights": [1, 0], "alpha": [1, 2, 3, 4]}
 NOT_RULES = {"Axes", "fans", "gain"}
 
 
