@@ -10,7 +10,7 @@ import numpy as np
 
 from fillox.engine.binding import explained, require_broadcast, sources
 from fillox.engine.core.buffer import Buffer, CudaBuffer, OpaqueBuffer, array_buffer, overlapping
-from fillox.engine.core.dtypes import COMPONENTS, Array, DType
+from fillox.engine.core.dtypes import COMPONENTS, FLOATS, Array, DType
 from fillox.engine.core.part import Part, Shape
 from fillox.engine.core.source import Source
 from fillox.engine.core.stream import Key, as_key
@@ -76,9 +76,8 @@ def prepare(work: Work, key: Key, out: Buffer, part: Part, reads: tuple[Source, 
         out, part = _components(out, part)
     elif work.in_words and (words := _in_words(out, part)):
         return prepare(work.in_words, key, *words)
-    (rounds, seed), formula = key, work.formula
-    reads = (*reads, Source.of(out)) if formula.adds else reads
-    return Job(spec_of(formula, rounds), seed + work.scalars, out, part, reads)
+    rounds, seed = key
+    return Job(spec_of(work.formula, rounds), seed + work.scalars, out, part, reads)
 
 
 class _BackEnd(NamedTuple):
@@ -87,9 +86,15 @@ class _BackEnd(NamedTuple):
     beside: Buffer
     key: Key
     threads: int | None
+    scale: float | None = None
 
     def run(self, program: Program, out: Buffer, part: Part, *reads: Source) -> None:
         run(prepare(program, self.key, out, part, reads), self.threads)
+
+    def store(self, program: Program, out: Buffer, part: Part, *reads: Source) -> None:
+        if self.scale is not None:
+            program = program.added(FLOATS[out.dtype], self.scale)
+        self.run(program, out, part, *reads)
 
     def scratch(self, shape: Shape, dtype: DType) -> Any:
         if type(self.beside) is CudaBuffer:
@@ -112,15 +117,15 @@ def require_valid(tensor: Tensor, out: Buffer, part: Part, threads: int | None) 
         return
     if type(out) is CudaBuffer:
         _cuda().wait_for(out, tensor.arrays)
-    reads, dtype = sources(distribution, tensor.arrays, part), COMPONENTS.get(out.dtype, out.dtype)
+    reads = sources(distribution, tensor.arrays, part)
     try:
-        distribution._require_valid(_BackEnd(out, as_key(0), threads), dtype, reads)
+        distribution._require_valid(_BackEnd(out, as_key(0), threads), tensor.real_dtype, reads)
     except BadElementError as fault:
         raise explained(fault, distribution, part) from None
 
 
 def _write_staged(tensor: Tensor, key: Key, threads: int | None, out: Buffer, part: Part) -> None:
-    distribution, back_end = tensor.staged, _BackEnd(out, key, threads)
+    distribution, back_end = tensor.staged, _BackEnd(out, key, threads, tensor.scale)
     with ExitStack() as stack:
         reads = [
             stack.enter_context(apart_from(back_end, out, source))
@@ -129,7 +134,7 @@ def _write_staged(tensor: Tensor, key: Key, threads: int | None, out: Buffer, pa
         if out.dtype.kind == "c":
             out, part = _components(out, part)
             reads = [x._replace(shape=out.shape, strides=(*x.strides, 0)) for x in reads]
-        distribution._write(back_end, out, part, reads)
+        distribution._write(back_end, tensor.real_dtype, out, part, reads)
 
 
 def run(step: Step, threads: int | None) -> None:
@@ -156,8 +161,12 @@ def _run_piecework(work: Work, key: Key, out: Buffer, part: Part, threads: int |
     copy_in = out.copy_in if isinstance(out, OpaqueBuffer) else partial(_cuda().copy_in, out)
     # A `Local` array lines up only with the whole part.
     has_arrays = isinstance(work, Tensor) and work.arrays
+    adds = work.formula.adds if isinstance(work, Program) else work.scale is not None
     for where, piece in part.pieces(part.size if has_arrays else PIECE_BYTES // out.dtype.itemsize):
-        write(values := np.empty(piece.shape, out.dtype), piece)
+        values = np.empty(piece.shape, out.dtype)
+        if adds and isinstance(out, OpaqueBuffer):
+            out.copy_out(where, values)
+        write(values, piece)
         copy_in(where, values)
 
 

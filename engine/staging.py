@@ -18,6 +18,9 @@ class BackEnd(Protocol):
 
     def run(self, program: Program, out: Buffer, part: Part, *reads: Source) -> None: ...
 
+    def store(self, program: Program, out: Buffer, part: Part, *reads: Source) -> None:
+        """As `run`, for the values themselves, which it may add to the output."""
+
     def scratch(self, shape: Shape, dtype: DType) -> AbstractContextManager[Buffer]: ...
 
     def holding(self, array: Array) -> AbstractContextManager[Buffer]:
@@ -70,5 +73,7 @@ class Staged(Distribution):
         """Raise `BadElementError` for the first element that would be refused as a scalar."""
 
     @abstractmethod
-    def _write(self, back_end: BackEnd, out: Buffer, part: Part, reads: Sequence[Source]) -> None:
-        """The output is not empty."""
+    def _write(
+        self, back_end: BackEnd, dtype: DType, out: Buffer, part: Part, reads: Sequence[Source]
+    ) -> None:
+        """The output is not empty. Its own dtype can be narrower, if the values are added."""

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 from fillox.engine.binding import require_broadcast
 from fillox.engine.core.buffer import Buffer
-from fillox.engine.core.checks import brief
-from fillox.engine.core.dtypes import DType
+from fillox.engine.core.checks import brief, real
+from fillox.engine.core.dtypes import COMPONENTS, FLOATS, DType, working_dtype
 from fillox.engine.core.part import Shape, everything
-from fillox.engine.elementwise.base import program
+from fillox.engine.elementwise.base import Elementwise, program
+from fillox.engine.elementwise.categorical import Categorical
 from fillox.engine.elementwise.components import for_components, of_components
 from fillox.engine.elementwise.constant import Constant
 from fillox.engine.ir.program import Program
@@ -27,6 +28,12 @@ class Tensor(NamedTuple):
     """None unless one kernel needs nothing else. For a complex dtype, that of the components."""
     arrays: tuple[Buffer, ...] = ()
     """Those that the distribution refers to, once an adapter has described them."""
+    scale: float | None = None
+    """If its values are to be added to the output, their factor."""
+
+    @property
+    def real_dtype(self) -> DType:
+        return COMPONENTS.get(self.dtype, self.dtype)
 
     @property
     def staged(self) -> Staged:
@@ -99,3 +106,17 @@ def work_for(rule: Any, shape: Shape, dtype: DType) -> Work:
         return program(rule, dtype)
     # A row of parameters can be large, and is not to be kept alive.
     return (_work if hasattr(rule, "_field") else _remembered)(rule, shape, dtype)
+
+
+def work_for_sum(rule: Any, shape: Shape, dtype: DType, scale: Any) -> Work:
+    """As `work_for`, but what it gives adds `scale` times the values to an output of this dtype."""
+    if not (stored := FLOATS.get(COMPONENTS.get(dtype, dtype))):
+        raise TypeError(f"add needs a float or complex out, got {dtype}. Use out += sample(...).")
+    if abs(scale := real("scale", scale) + 0.0) > stored.working.largest:
+        raise ValueError(f"scale must fit {stored.working}, in which the sum is made, got {scale}.")
+    tensor = _resolve(rule, shape, dtype if dtype.itemsize >= 4 else working_dtype(dtype))
+    if not isinstance(tensor.distribution, Elementwise | Categorical):
+        raise TypeError(
+            f"add needs an element-wise rule, got {brief(rule)}. Use out += sample(...)."
+        )
+    return tensor.program.added(stored, scale) if tensor.program else tensor._replace(scale=scale)

@@ -3,7 +3,8 @@
 from types import ModuleType as _ModuleType
 
 from fillox import _pickles
-from fillox._fill import fill, fill_many, sample
+from fillox._fill import add, fill, fill_many, sample
+from fillox._generator.generator import default_rng
 from fillox.engine.core.stream import Stream, random_seed
 from fillox.engine.elementwise.bernoulli import Bernoulli
 from fillox.engine.elementwise.beta import Beta
@@ -108,9 +109,11 @@ __all__ = [
     "UnitSum",
     "VarianceScaling",
     "Weibull",
+    "add",
     "bias_uniform",
     "bilinear",
     "compat",
+    "default_rng",
     "delta_orthogonal",
     "dirac",
     "fans",
@@ -139,6 +142,6 @@ _pickles.keep_old_names()
 
 def __getattr__(name: str) -> _ModuleType:
     """Load the submodules that need a heavy library only when they are used."""
-    if name in ("dask", "jax", "torch"):
+    if name in ("dask", "jax", "numba", "torch"):
         return _imported(f"fillox.{name}")  # type: ignore[no-any-return]
     raise AttributeError(f"module 'fillox' has no attribute {name!r}")

@@ -1,4 +1,4 @@
-"""`fill`, `fill_many` and `sample`: check everything, then hand over to the engine."""
+"""`fill`, `add`, `fill_many` and `sample`: check everything, then hand over to the engine."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -17,7 +17,7 @@ from fillox.engine.core.stream import Name, Seed, as_key, namer
 from fillox.engine.dispatch import Step, prepare, require_valid, run, run_all
 from fillox.engine.process.float_mode import in_default_mode
 from fillox.engine.rules import Rule
-from fillox.engine.tensor import Tensor, resolve, work_for
+from fillox.engine.tensor import Tensor, resolve, work_for, work_for_sum
 
 Out = TypeVar("Out")
 
@@ -55,13 +55,61 @@ def fill(
     return out
 
 
+def add(
+    out: Out,
+    rule: Rule,
+    *,
+    seed: Seed,
+    name: Name = "",
+    scale: float = 1.0,
+    shape: Any = None,
+    index: Any = None,
+    threads: int | None = None,
+) -> Out:
+    """Add `scale` times a rule's values to `out`, in one pass with no temporary, and return it.
+
+    Each element becomes `fma(scale, x, out)`, where x is what `fill` would store. For a float
+    narrower than float32, x and the sum are float32, and the sum is then rounded to the dtype.
+
+    Parameters
+    ----------
+    out : array
+        As in `fill`, with a float or complex dtype.
+    rule : Rule
+        An element-wise distribution, or a scheme that resolves to one.
+    seed, name, shape, index, threads
+        As in `fill`. Give each step of a simulation its own name, or its own part.
+    scale : float
+        A finite real number.
+
+    Examples
+    --------
+    >>> x = fx.add(np.ones(4), fx.Normal(), seed=0, name="step 1", scale=0.5)
+    >>> np.array_equal(x, 1 + 0.5 * fx.sample(4, fx.Normal(), seed=0, name="step 1", dtype="f8"))
+    True
+    """
+    shielded(_fill)(out, rule, seed, name, shape, index, as_threads(threads), scale)
+    return out
+
+
 def _fill(
-    out: Any, rule: Rule, seed: Seed, name: Name, shape: Any, index: Any, threads: int | None
+    out: Any,
+    rule: Rule,
+    seed: Seed,
+    name: Name,
+    shape: Any,
+    index: Any,
+    threads: int | None,
+    *scale: float,
 ) -> None:
+    """Given a scale, it adds."""
     outputs = Outputs()
     try:
-        buffer, part = outputs.describe(out, shape, index)
-        work = work_for(rule, part.whole, buffer.dtype)
+        buffer, part = outputs.describe(out, shape, index, scale != ())
+        if scale:
+            work = work_for_sum(rule, part.whole, buffer.dtype, *scale)
+        else:
+            work = work_for(rule, part.whole, buffer.dtype)
         if type(work) is Tensor and work.distribution._arrays:
             require_valid(work := with_arrays(work, buffer), buffer, part, threads)
         step = prepare(work, as_key(seed, name), buffer, part)

@@ -82,6 +82,7 @@ class OpaqueBuffer(Buffer):
 
     copy_in: Callable[[tuple[slice, ...], Array], object]
     """Stores values at those slices."""
+    copy_out: Callable[[tuple[slice, ...], Array], object]
 
 
 def array_buffer(array: Array) -> Buffer:

@@ -125,6 +125,15 @@ def everything(whole: Shape) -> Part:
     return Part(whole, tuple(map(range, whole)), (True,) * len(whole))
 
 
+def following(start: int, shape: Shape) -> Part:
+    """Consecutive elements from `start` on, held in a shape of rank 1 or more.
+
+    Its last axis overhangs the whole, so only `Local` arrays line up with it.
+    """
+    selections = (*map(range, shape[:-1]), range(start, start + shape[-1]))
+    return Part(shape, selections, (True,) * len(shape))
+
+
 def part_at(whole: Shape, index: Any) -> Part:
     """The part that `index=` means. Unlike in NumPy, each array selects along its own axis."""
     if index is None:

@@ -75,6 +75,9 @@ class Route(Enum):
     In a brick that is a run of whole tiles, contiguous operands are used in place."""
 
 
+IN_PLACE = Route.DIRECT, Route.CROSSWISE
+
+
 class Bricks(NamedTuple):
     route: Route
     row_axes: list[Axis]
@@ -110,7 +113,7 @@ class Bricks(NamedTuple):
     def scratch_size(self, itemsize: int, operands: int) -> int:
         """Bytes for each worker. The walkers lay them out in this order."""
         size = 16 * self.brick_rows
-        if self.route not in (Route.DIRECT, Route.CROSSWISE):
+        if self.route not in IN_PLACE:
             size += 16 * self.brick_columns + self.brick_rows * self.pitch * itemsize
         if self.route in (Route.LISTED, Route.READING):
             block_size = 4 * itemsize if self.route is Route.LISTED else WIDEST_BLOCK * operands

@@ -47,10 +47,12 @@ def run(job: Job, threads: int | None) -> None:
         kernel(out.address, part.start, part.size, job.arguments, 0, PREFETCH_BYTES)
         return
 
-    itemsize = out.dtype.itemsize
-    itemsizes = [itemsize, *(x.buffer.dtype.itemsize for x in job.reads)]
-    placement = place(part, out, job.reads)
-    chosen = bricks.choose(placement, itemsize)
+    itemsize, reads, adds = out.dtype.itemsize, job.reads, job.spec.formula.adds
+    chosen = bricks.choose(placement := place(part, out, reads), itemsize)
+    # A kernel that writes in place finds the old values there.
+    if adds and chosen.route not in bricks.IN_PLACE:
+        chosen = bricks.choose(placement := place(part, out, reads := job.arrays), itemsize)
+    itemsizes = [itemsize, *(x.buffer.dtype.itemsize for x in reads)]
     workers = count_workers(part.size, threads)
     scratch_size = chosen.scratch_size(itemsize, len(itemsizes))
     scratch = np.empty(workers * scratch_size + CACHE_LINE, np.uint8)
@@ -60,7 +62,7 @@ def run(job: Job, threads: int | None) -> None:
     sheet[bricks.KERNEL] = _KERNELS.get(chosen.route, run_kernel)(job.spec).address
     sheet[bricks.SCRATCH] = address_of(scratch) + -address_of(scratch) % CACHE_LINE
     sheet[bricks.SCRATCH_SIZE] = scratch_size
-    sheet[bricks.STREAMING] = is_huge and chosen.has_long_rows(itemsize)
+    sheet[bricks.STREAMING] = is_huge and chosen.has_long_rows(itemsize) and not adds
     sheet[bricks.AHEAD] = chosen.ahead(itemsize)
     task = walker(chosen.route, itemsize)
     spread(task, sheet, chosen.total, chosen.brick_size, workers, (job, scratch))

@@ -38,17 +38,19 @@ def _tile_writer(
     ) -> None:
         target = tile.TileTarget(builder, isa)
         high_word, low_word, apart = (target.scalar(x).resize(U32) for x in (high, low, step))
+        given = tile.arguments_of(target, spec.formula, arguments)
         data = tile.compute(
             target,
             spec,
-            arguments,
+            given,
             U32,
             choose=lambda places: ir.VectorType(U32, target.lanes)(places),
             number=lambda places: (high_word, places * apart + low_word),
             arrange=arrange,
         )
         starts = [builder.add(to, builder.mul(stride, U64(j))) for j in range(4)]
-        pieces = list(zip(target.split(data, data.type.count // 4), starts, strict=True))
+        quarters = zip(target.split(data, data.type.count // 4), starts, strict=True)
+        pieces = [(tile.summed(target, spec.formula, given[-1], x, at), at) for x, at in quarters]
         tile.store_either_way(target, pieces, streaming, ahead)
 
     return write_tile
@@ -56,11 +58,15 @@ def _tile_writer(
 
 @cache
 def run_kernel(spec: KernelSpec) -> Native:
+    return native(run_function(spec), f"run_{spec.name()}")
+
+
+def run_function(spec: KernelSpec) -> Callable[..., None]:
     """kernel(to, position, count, arguments, streaming, ahead) writes consecutive elements."""
     isa, itemsize = tile.fitted(instruction_set(), spec.formula), spec.formula.stored.itemsize
     lanes = isa.lanes * isa.registers
     elements, quarter = 4 * lanes, lanes * itemsize
-    spare_tile = stack_space(elements * itemsize)
+    spare_tile, adds = stack_space(elements * itemsize), spec.formula.adds
     write_tile = _tile_writer(isa, spec, tile.in_blocks)
 
     def kernel(
@@ -76,18 +82,18 @@ def run_kernel(spec: KernelSpec) -> Native:
             head = -to % CACHE_LINE // itemsize if align else 0
             tiles = size // elements if skip == 0 and head == 0 else 0
             destination, bypass = (to, streaming * align) if tiles else (spare, 0)
+            size = tiles * elements if tiles else min(size, elements - skip, head or elements)
+            if adds and not tiles:
+                copy(spare + skip * itemsize, to, size * itemsize)
             for i in range(max(tiles, 1)):
                 where, block = destination + i * elements * itemsize, (position >> 2) + i * lanes
                 write_tile(where, quarter, high, block, 1, arguments, bypass, ahead)
-            if tiles:
-                size = tiles * elements
-            else:
-                size = min(size, min(elements - skip, head if head else elements))
+            if not tiles:
                 copy(to, spare + skip * itemsize, size * itemsize)
             to += size * itemsize
             position += size
 
-    return native(kernel, f"run_{spec.name()}")
+    return kernel
 
 
 @cache
@@ -100,7 +106,7 @@ def crosswise_kernel(spec: KernelSpec) -> Native:
     isa, itemsize = tile.fitted(instruction_set(), spec.formula), spec.formula.stored.itemsize
     lanes = isa.lanes * isa.registers
     quarter = lanes * itemsize
-    spare_tile = stack_space(4 * quarter)
+    spare_tile, adds = stack_space(4 * quarter), spec.formula.adds
     write_tile = _tile_writer(isa, spec, tile.in_quarters)
 
     def kernel(
@@ -124,13 +130,14 @@ def crosswise_kernel(spec: KernelSpec) -> Native:
             tiles = size // lanes if head == 0 else 0
             destination, pitch = (to, stride) if tiles else (spare, quarter)
             bypass = streaming if align and tiles else 0
+            size = tiles * lanes if tiles else min(size, lanes, head or lanes)
+            if adds and not tiles:
+                for j in range(4):
+                    copy(spare + j * quarter, to + j * stride, size * itemsize)
             for i in range(max(tiles, 1)):
                 where, block = destination + i * quarter, (position + i * lanes * step) >> 2
                 write_tile(where, pitch, high, block, step >> 2, arguments, bypass, ahead)
-            if tiles:
-                size = tiles * lanes
-            else:
-                size = min(size, min(lanes, head if head else lanes))
+            if not tiles:
                 for j in range(4):
                     copy(to + j * stride, spare + j * quarter, size * itemsize)
             to += size * itemsize
@@ -165,7 +172,10 @@ def block_kernel(spec: KernelSpec) -> Native:
             listed = builder.load(pointer(builder, blocks, ir.VectorType(U64, lanes)), align=8)
             return target.shuffle(listed, listed, places)
 
-        data = tile.compute(target, spec, arguments, U64, choose, Lanes.halves, arrays=arrays)
+        given = tile.arguments_of(target, spec.formula, arguments)
+        old = arrays.pop() if spec.formula.adds else to
+        data = tile.compute(target, spec, given, U64, choose, Lanes.halves, arrays=arrays)
+        data = tile.summed(target, spec.formula, given[-1], data, old)
         tile.prefetch(builder, to, 4 * data.type.count, tile.AHEAD)
         tile.store(target, data, to, streaming=False)
 

@@ -11,7 +11,7 @@ from fillox.engine.cpu.isa import InstructionSet
 from fillox.engine.cpu.memory import CACHE_LINE, PREFETCH_BYTES, emit_prefetch, pointer
 from fillox.engine.cpu.vectors import VectorTarget
 from fillox.engine.ir.lanes import U32, U64, Lanes, width
-from fillox.engine.ir.packing import encode, pack
+from fillox.engine.ir.packing import encode, pack, word_kind
 from fillox.engine.ir.spec import Block, Formula, KernelSpec, Pair
 
 
@@ -42,12 +42,15 @@ def fitted(isa: InstructionSet, formula: Formula) -> InstructionSet:
     if formula.stored is FLOAT64:
         return replace(isa, registers=isa.float64_registers)
     # Arrays' elements take registers too.
-    return replace(isa, registers=max(1, isa.registers // 2)) if formula.arrays else isa
+    return replace(isa, registers=max(1, isa.registers // 2)) if formula.addend.arrays else isa
 
 
-def _load_arguments(target: VectorTarget, address: ir.Value, count: int) -> list[Lanes]:
-    builder = target.builder
-    loads = [builder.load(pointer(builder, address, U64, 8 * i), align=1) for i in range(count)]
+def arguments_of(target: VectorTarget, formula: Formula, given: ir.Value) -> list[Lanes]:
+    """A kernel is given their address, or the arguments themselves if its caller may inline it."""
+    builder, places = target.builder, range(formula.arguments)
+    if given.type != U64:
+        return [target.scalar(builder.extract_value(given, i)) for i in places]
+    loads = [builder.load(pointer(builder, given, U64, 8 * i), align=1) for i in places]
     for load in loads:
         # Lets LLVM hoist the key schedule out of the loop, past the stores.
         load.set_metadata("invariant.load", builder.module.add_metadata([]))
@@ -83,20 +86,22 @@ def in_quarters(target: VectorTarget, stored: Format, bits: list[Lanes]) -> Arra
 def compute(
     target: VectorTarget,
     spec: KernelSpec,
-    arguments: ir.Value,
+    arguments: Sequence[Lanes],
     kind: ir.Type,
     choose: Callable[[Sequence[int]], ir.Value],
     number: Callable[[Lanes], Pair],
     arrange: Arrange = in_blocks,
     arrays: Sequence[ir.Value] = (),
 ) -> ir.Value:
-    """A tile's bytes. `arrays` are the addresses of a tile of each array input.
+    """A tile's bytes, or if the formula adds, those of the addend.
+
+    `arrays` are the addresses of a tile of each array input.
 
     The cheapest shuffles leave the lanes permuted, so each lane is given the block that belongs
     where it ends up. `choose` turns those places into a vector of `kind`, and `number` turns that
     into the blocks' numbers.
     """
-    builder, formula, in_order = target.builder, spec.formula, tuple(range(target.lanes))
+    builder, formula, in_order = target.builder, spec.formula.addend, tuple(range(target.lanes))
     before, body = builder.block, builder.append_basic_block("tile")
     builder.branch(body)
     builder.position_at_end(body)
@@ -106,11 +111,11 @@ def compute(
 
     chosen = unknown_yet(kind)
     read = [[unknown_yet(ir.IntType(x.bits)) for _ in range(4)] for x in formula.arrays]
-    low, high, *scalars = _load_arguments(target, arguments, formula.arguments)
-    words, numbered = spec.generator.block(number(chosen), (high, low))
+    low, high, *scalars = arguments
+    words, numbered, _ = spec.generator.block(number(chosen), (high, low))
     aligned = Block(lambda *which: list(map(target.in_one_order, words(*which))), numbered)
     values = formula.values(aligned, scalars, read)
-    bits = encode(formula.stored, values, not formula.adds, target.to_float16)
+    bits = encode(formula.stored, values, True, target.to_float16)
     data, order = (in_quarters if formula.is_pointwise else arrange)(target, formula.stored, bits)
 
     places = [order.index(lane) for lane in in_order]
@@ -125,6 +130,25 @@ def compute(
                 picked = target.shuffle(tile, tile, [along * i + apart * j for i in places])
                 x.value.add_incoming(picked, before)
     return data
+
+
+def summed(
+    target: VectorTarget, formula: Formula, scale: Lanes, data: ir.Value, address: ir.Value
+) -> ir.Value:
+    """The bytes to store, given the addend's and where the output's elements now lie.
+
+    Both are in the order of memory by now, so nothing is shuffled.
+    """
+    if not formula.adds:
+        return data
+    builder, stored, working = target.builder, formula.stored, word_kind(formula.stored)
+    count, item = data.type.count * 32 // width(working), ir.IntType(stored.bits)
+    order = tuple(range(count))
+    new = Lanes(target, working, builder.bitcast(data, ir.VectorType(working, count)), order)
+    old = builder.load(pointer(builder, address, ir.VectorType(item, count)), align=1)
+    total = formula.summed(new, scale, Lanes(target, item, old, order))
+    bits = encode(stored, [total], False, target.to_float16)[0].resize(item)
+    return builder.bitcast(bits.value, ir.VectorType(U32, count * stored.bits // 32))
 
 
 def store(target: VectorTarget, data: ir.Value, address: ir.Value, streaming: bool) -> None:

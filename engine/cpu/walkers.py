@@ -228,7 +228,7 @@ def _compiled(build: Callable[[int], Task], variant: int) -> Native:
 
 
 def walker(route: bricks.Route, itemsize: int) -> Native:
-    if route in (bricks.Route.DIRECT, bricks.Route.CROSSWISE):
+    if route in bricks.IN_PLACE:
         return _compiled(_in_place, route is bricks.Route.CROSSWISE)
     if route is bricks.Route.READING:
         return _compiled(_reading, 0)

@@ -41,7 +41,7 @@ def run(job: Job) -> None:
 
 
 def _launch(queue: Queue, job: Job) -> None:
-    placement = place(job.part, job.out, job.reads)
+    placement = place(job.part, job.out, job.arrays)
     arguments = np.frombuffer(job.arguments, np.uint64).tolist()
     tables = tables_of(placement)
     with queue.uploaded(np.concatenate(tables)) if tables else nullcontext(0) as address:

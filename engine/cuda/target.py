@@ -18,7 +18,7 @@ _GLOBAL_MEMORY = 1
 class PtxTarget(Target):
     """Spells arithmetic as PTX instructions, which NVVM cannot rewrite."""
 
-    def __init__(self, builder: ir.IRBuilder, capability: Capability) -> None:
+    def __init__(self, builder: ir.IRBuilder, capability: Capability = (0, 0)) -> None:
         super().__init__(builder)
         self.capability = capability
 

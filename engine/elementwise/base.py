@@ -32,6 +32,8 @@ class Elementwise(Staged):
 
     _domains: ClassVar[dict[str, Domain]] = {}
     """Each parameter's, in the order of the fields."""
+    _span: ClassVar[int] = 1
+    """How many neighbours are computed from the same words."""
     _is_quick: ClassVar[bool] = False
     """Whether `_program` takes no longer than to look for an equal distribution's."""
 
@@ -107,8 +109,10 @@ class Elementwise(Staged):
         except (TypeError, ValueError) as error:
             raise BadElementError(place, blamed, error) from None
 
-    def _write(self, back_end: BackEnd, out: Buffer, part: Part, reads: Sequence[Source]) -> None:
-        back_end.run(self._lanewise(out.dtype, reads), out, part, *reads)
+    def _write(
+        self, back_end: BackEnd, dtype: DType, out: Buffer, part: Part, reads: Sequence[Source]
+    ) -> None:
+        back_end.store(self._lanewise(dtype, reads), out, part, *reads)
 
     def _identity(self) -> tuple[object, ...]:
         names = _compared(type(self))

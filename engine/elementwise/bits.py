@@ -41,6 +41,7 @@ class Bits(Elementwise):
     """Raw random words. As uint8 or uint16 they are the little-endian pieces of the uint32."""
 
     _default_dtype = np.dtype(np.uint32)
+    _span = 4
 
     def _program(self, dtype: DType) -> Program:
         if dtype.kind != "u":

@@ -117,13 +117,15 @@ class Categorical(Rowwise):
         guide[:-1][guide[:-1] != guide[1:]] |= np.uint32(_UNSURE)
         return table, guide, 32 - bits
 
-    def _write(self, back_end: BackEnd, out: Buffer, part: Part, reads: Sequence[Source]) -> None:
-        (guided, by_row), stored = _transforms(out.dtype), format_of(out.dtype)
+    def _write(
+        self, back_end: BackEnd, dtype: DType, out: Buffer, part: Part, reads: Sequence[Source]
+    ) -> None:
+        (guided, by_row), stored = _transforms(dtype), format_of(dtype)
         if not reads:
             sums, entries, shift = self._tables
             with back_end.holding(sums) as table, back_end.holding(entries) as guide:
                 scalars = ((BITS[8], x) for x in (table.address, guide.address, shift))
-                back_end.run(Program.of(guided, stored, *scalars), out, part)
+                back_end.store(Program.of(guided, stored, *scalars), out, part)
             return
         (*_, n), rows = reads[0].shape, distinct_shape(reads)[:-1]
         for band in bands(reads[0].shape, rows):
@@ -137,4 +139,4 @@ class Categorical(Rowwise):
                 scalars = ((BITS[8], x) for x in (table.address, sums.size, n))
                 program = Program.of(by_row, stored, *scalars).reading(BITS[8])
                 source = Source.of(held, piece.shape)
-                back_end.run(program, view_of(out, piece), part.narrowed(piece), source)
+                back_end.store(program, view_of(out, piece), part.narrowed(piece), source)

@@ -42,6 +42,7 @@ class LogNormal(Elementwise):
     sigma: Parameter = 1.0
 
     _domains = {"mean": REAL, "sigma": NON_NEGATIVE}
+    _span = 2
 
     def _program(self, dtype: DType) -> Program:
         stored = float_format(dtype, self)

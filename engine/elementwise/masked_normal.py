@@ -31,6 +31,7 @@ class MaskedNormal(Elementwise):
     std: Parameter = 1.0
 
     _domains = {"keep": PROBABILITY, "mean": REAL, "std": NON_NEGATIVE}
+    _span = 2
 
     def _program(self, dtype: DType) -> Program:
         stored, mean, std = float_format(dtype, self), self.mean + 0.0, self.std

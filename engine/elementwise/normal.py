@@ -65,7 +65,7 @@ class Normal(Elementwise):
     std: Parameter = 1.0
 
     _domains = {"mean": REAL, "std": NON_NEGATIVE}
-    _is_quick = True
+    _span, _is_quick = 2, True
 
     def _program(self, dtype: DType) -> Program:
         stored = float_format(dtype, self)

@@ -26,5 +26,5 @@ def retried(
 
     # A block's number has 56 bits, which leaves room for the element's place in it.
     high, low = block.number
-    tagged = [high | i << 24 for i in range(4)]
+    tagged = [high | i << 24 for i in block.places]
     return attempts(pending, otherwise, [tagged, [low] * 4, *given], with_words, most)

@@ -6,9 +6,9 @@ from fillox.engine.core.stream import ROUNDS
 from fillox.engine.generators.philox import Philox
 from fillox.engine.ir.spec import Formula, KernelSpec
 
-_BY_ROUNDS = {rounds: Philox(rounds) for rounds in ROUNDS}
+GENERATORS = {rounds: Philox(rounds) for rounds in ROUNDS}
 
 
 @cache
 def spec_of(formula: Formula, rounds: int) -> KernelSpec:
-    return KernelSpec(_BY_ROUNDS[rounds], formula)
+    return KernelSpec(GENERATORS[rounds], formula)

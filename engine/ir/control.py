@@ -6,7 +6,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 
 from llvmlite import ir
 
-from fillox.engine.ir.lanes import U32, Lanes, any_of, select
+from fillox.engine.ir.lanes import U32, Lanes, any_of, pick, select
 
 
 def _in_order_of(model: Lanes, x: Lanes) -> Lanes:
@@ -124,19 +124,21 @@ def attempts(
     )
 
 
+def alone(
+    pending: Lanes, otherwise: Lanes, given: Sequence[Lanes], attempt: Attempt, most: int
+) -> Lanes:
+    """`attempts`, for one element."""
+    return loop([otherwise, pending], lambda _, x: x, lambda t, *_: attempt(t, *given), most)[0]
+
+
 def _one_by_one(
     pending: Four, otherwise: Four, given: Sequence[Four], attempt: Attempt, most: int
 ) -> list[Lanes]:
     zero = pending[0].target.scalar(U32(0))
 
     def element(i: Lanes, *results: Lanes) -> tuple[Lanes, Four]:
-        def own(four: Four) -> Lanes:
-            if all(x is four[0] for x in four):
-                return four[0]
-            return select(i < 2, select(i == 0, *four[:2]), select(i == 2, *four[2:]))
-
-        inputs, start = list(map(own, given)), [own(results), own(pending)]
-        value, _ = loop(start, lambda _, x: x, lambda turn, *_: attempt(turn, *inputs), most)
+        inputs = [pick(four, i) for four in given]
+        value = alone(pick(pending, i), pick(results, i), inputs, attempt, most)
         return i < 3, [i + 1, *(select(i == j, value, x) for j, x in enumerate(results))]
 
     return repeat([zero, *otherwise], element, ATTEMPTS)[1:]

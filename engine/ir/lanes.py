@@ -61,6 +61,14 @@ class Target:
         suffix = f"v{kind.count}{kind.element.intrinsic_name}" if vector else kind.intrinsic_name
         return self.call(f"llvm.{name}.{suffix}", kind, *values)
 
+    def float_comparison(self, symbol: str, x: ir.Value, y: ir.Value) -> ir.Value:
+        """As for Python's floats, a NaN is unequal to everything, and has no order."""
+        compare = self.builder.fcmp_unordered if symbol == "!=" else self.builder.fcmp_ordered
+        return compare(symbol, x, y)
+
+    def cast(self, instruction: str, value: ir.Value, kind: Kind) -> ir.Value:
+        return getattr(self.builder, instruction)(value, shaped_like(value, kind))
+
     def wide_product(self, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
         """The high and low halves of the 64-bit product of two uint32."""
         return (x.resize(U64) * y.resize(U64)).halves()
@@ -107,10 +115,7 @@ def _both_ways(on_ints: str, on_floats: str = "") -> tuple[Callable[[Lanes, Oper
 
 def _comparison(symbol: str) -> Callable[[Lanes, Operand], Lanes]:
     def method(x: Lanes, y: Operand) -> Lanes:
-        builder = x.target.builder
-        # As for Python's floats, a NaN is unequal to everything, and has no order.
-        on_floats = builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered
-        compare = on_floats if x.is_float else builder.icmp_unsigned
+        compare = x.target.float_comparison if x.is_float else x.target.builder.icmp_unsigned
         return x.target.apply(BOOL, lambda a, b: compare(symbol, a, b), x, x.like(y))
 
     return method
@@ -188,8 +193,7 @@ class Lanes:
     def _cast(self, instruction: str, kind: Kind) -> Lanes:
         if kind == self.kind:
             return self
-        cast = getattr(self.target.builder, instruction)
-        return self.target.apply(kind, lambda value: cast(value, shaped_like(value, kind)), self)
+        return self.target.apply(kind, lambda x: self.target.cast(instruction, x, kind), self)
 
     def resize(self, kind: Kind) -> Lanes:
         """An integer, extended with zeros or cut to its low bits."""
@@ -263,6 +267,16 @@ def select(mask: Lanes, x: Operand, otherwise: Operand) -> Lanes:
     model: Any = x if isinstance(x, Lanes) else otherwise
     choices = model.like(x), model.like(otherwise)
     return mask.target.apply(model.kind, mask.target.builder.select, mask, *choices)
+
+
+def pick(choices: Sequence[Lanes], place: Lanes | int) -> Lanes:
+    """choices[place], for a power of two of them. Higher bits of lanes are ignored."""
+    if isinstance(place, int):
+        return choices[place]
+    if all(x is choices[0] for x in choices):
+        return choices[0]
+    half = len(choices) // 2
+    return select(place & half == 0, pick(choices[:half], place), pick(choices[half:], place))
 
 
 def any_of(masks: Iterable[Lanes]) -> Lanes:

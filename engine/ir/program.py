@@ -92,4 +92,9 @@ class Job:
     out: Buffer
     part: Part
     reads: tuple[Source, ...] = ()
-    """One for each of the formula's `arrays`. None overlaps it, but `out` itself."""
+    """One for each array among the formula's inputs. None overlaps `out`, but `out` itself."""
+
+    @property
+    def arrays(self) -> tuple[Source, ...]:
+        """One for each of the formula's `arrays`."""
+        return (*self.reads, Source.of(self.out)) if self.spec.formula.adds else self.reads

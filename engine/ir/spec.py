@@ -9,7 +9,7 @@ from llvmlite import ir
 
 from fillox.engine.core.formats import FloatFormat, Format
 from fillox.engine.ir.control import ATTEMPTS
-from fillox.engine.ir.lanes import U32, U64, Lanes, Target, clamp, fma, join, select
+from fillox.engine.ir.lanes import U32, U64, Lanes, Target, clamp, fma, join, pick, select
 from fillox.engine.ir.packing import decode, quiet_nan, word_kind
 
 Pair: TypeAlias = tuple[Lanes, Lanes]
@@ -25,10 +25,12 @@ class Block(NamedTuple):
     words: Callable[[Pair, Sequence[Lanes | int]], list[list[Lanes]]]
     """Those of any block of the stream, given its number, on each of some planes."""
     number: Pair
+    places: Sequence[Lanes | int] = range(4)
+    """Which elements a transform is given. Where one alone is wanted, all four are that one."""
 
     def planes(self, *numbers: Lanes | int) -> list[list[Lanes]]:
         """As `plane` for each, but computed in step, which is quicker."""
-        return self.words(self.number, numbers)
+        return [[pick(x, i) for i in self.places] for x in self.words(self.number, numbers)]
 
     def plane(self, number: Lanes | int) -> list[Lanes]:
         """Each one's word on that plane. The number is below 256, and can vary by lane."""
@@ -40,7 +42,7 @@ class Block(NamedTuple):
     def indices(self) -> list[Lanes]:
         """Each one's place in the whole tensor, as a uint64."""
         first = join(*self.number) << 2
-        return [first + i for i in range(4)]
+        return [first + self.number[1].like(i).resize(U64) for i in self.places]
 
 
 class Generator(Hashable, Protocol):
@@ -80,18 +82,20 @@ class Formula(NamedTuple):
     is_pointwise: bool = False
     """Whether a value depends on nothing but its own element's inputs, so not on its place."""
 
-    def _all_inputs(self) -> tuple[Input, ...]:
+    @property
+    def addend(self) -> "Formula":
+        """What it adds to the output, or else itself."""
         if self.adds and isinstance(self.stored, FloatFormat):
-            return (*self.inputs, Input(self.stored.working), Input(self.stored, is_array=True))
-        return self.inputs
+            return self._replace(stored=self.stored.working, adds=False)
+        return self
 
     @property
     def arguments(self) -> int:
-        return SEED_ARGUMENTS + sum(not x.is_array for x in self._all_inputs())
+        return SEED_ARGUMENTS + sum(not x.is_array for x in self.inputs) + self.adds
 
     @property
     def arrays(self) -> list[Format]:
-        return [x.format for x in self._all_inputs() if x.is_array]
+        return [x.format for x in self.inputs if x.is_array] + [self.stored] * self.adds
 
     @property
     def makes_attempts(self) -> bool:
@@ -104,24 +108,31 @@ class Formula(NamedTuple):
 
         They are float32 for narrower floats, and uint32 for narrower integers.
         """
+        if self.adds:
+            pairs = zip(self.addend.values(block, scalars, arrays), arrays[-1], strict=True)
+            return [self.summed(x.bits(), scalars[-1], old) for x, old in pairs]
         scalar, array = iter(scalars), iter(arrays)
         given = [
             [decode(x, bits) for bits in next(array)] if is_array else decode(x, next(scalar))
-            for x, is_array in self._all_inputs()
+            for x, is_array in self.inputs
         ]
         own = len(self.inputs) - 2 * self.clamped
-        values, rest = self.transform(block, *given[:own]), list(map(each, given[own:]))
+        values = self.transform(block, *given[:own])
         if self.clamped:
             # The bounds are representable in the dtype, so clamping commutes with rounding to it.
-            values = list(map(clamp, values, *rest[:2]))
+            values = list(map(clamp, values, *map(each, given[own:])))
         if not isinstance(stored := self.stored, FloatFormat):
             return [x.resize(word_kind(stored)) & (1 << stored.bits) - 1 for x in values]
-        if not self.adds:
-            return values
-        # A constant comes as its bits.
-        floats = [decode(stored.working, x.bits()) for x in values]
+        # A constant that is to be added comes as its bits.
+        return [x if x.is_float else decode(stored, x) for x in values]
+
+    def summed(self, value: Lanes, scale: Lanes, old: Lanes) -> Lanes:
+        """From the bits of the addend, the scale and the output's element."""
+        stored = self.stored
+        assert isinstance(stored, FloatFormat)
+        x = fma(decode(stored.working, value), decode(stored.working, scale), decode(stored, old))
         # Processors disagree about the bits of a NaN.
-        return [select(x == x, x, quiet_nan(stored, x)) for x in map(fma, floats, *rest[-2:])]
+        return select(x == x, x, quiet_nan(stored, x))
 
 
 class KernelSpec(NamedTuple):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 from fillox.engine.process import numba_private
 from fillox.engine.process.cache import CacheFile
@@ -23,14 +23,9 @@ from fillox.engine.process.numba_private import compiler_lock
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_OPTIONS = {
-    "nopython": True,
-    # A caller's fastmath=True would leak into any function that did not say otherwise.
-    "fastmath": False,
-    "error_model": "numpy",
-    "boundscheck": False,
-    **numba_private.WITHOUT_RUNTIME,
-}
+# A caller's fastmath=True would leak into any function that did not say otherwise.
+_EXACT = {"fastmath": False, "error_model": "numpy", "boundscheck": False}
+_OPTIONS = {"nopython": True, **_EXACT, **numba_private.WITHOUT_RUNTIME}
 
 
 @contextmanager
@@ -93,7 +88,7 @@ class Native(NamedTuple):
 
 
 @_away_from_signals
-def native(function: Callable[..., None], name: str) -> Native:
+def native(function: Callable[..., Any], name: str, returns: types.Type = types.void) -> Native:
     """Compile a function of int64 arguments, or load it. `name` must identify its code.
 
     It must not raise or allocate: nothing could report the failure.
@@ -102,7 +97,7 @@ def native(function: Callable[..., None], name: str) -> Native:
     # Functions from one factory would otherwise share a symbol.
     function.__qualname__ = name
     with _compiling():
-        compiled = numba_private.c_function(function, (types.int64,) * count, _OPTIONS)
+        compiled = numba_private.c_function(function, (types.int64,) * count, returns, _OPTIONS)
         numba_private.keep_in(CacheFile(name), compiled)
         compiled.compile()
     call = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * count)(compiled.address)
@@ -127,18 +122,51 @@ def helper(function: Callable[P, R]) -> Callable[P, R]:
         return cast(Callable[P, R], numba.jit(**options)(function))
 
 
+def link(function: Any, choose: Callable[..., Any], name: str, is_inlined: bool = True) -> None:
+    """Have users' kernels compile a call of the function to what `choose(*types)` gives.
+
+    That is compiled apart, so their options cannot reach it. Only LLVM inlines it.
+    """
+
+    def named(*arguments: types.Type) -> Any:
+        chosen = choose(*arguments)
+        # Cached kernels of different processes would otherwise use one symbol for different code.
+        chosen.__qualname__ = name
+        return chosen
+
+    overload(function, _EXACT | {"forceinline": is_inlined}, strict=False)(named)
+
+
+def linkable(function: Callable[P, R], name: str) -> Callable[P, R]:
+    """As `helper`, for what `link` chooses to call, on the CPU or a GPU."""
+    link(function, lambda *_: function, name)
+    return function
+
+
+def from_python(linked: Callable[..., R]) -> Callable[..., R]:
+    """A way to call a linked function from outside compiled code."""
+    with _compiling():
+        compiled = numba.njit(lambda arguments: linked(*arguments))
+
+    def call(*arguments: Any) -> R:
+        with _compiling():
+            return cast(R, compiled(arguments))
+
+    return call
+
+
 def emitted(
     returns: types.Type = types.void,
 ) -> Callable[[Callable[..., ir.Value | None]], Callable[..., Any]]:
-    """Make `emit(builder, *int64 values)` callable from compiled functions, with int arguments."""
+    """Make `emit(builder, *values)` callable from compiled functions. An int becomes an int64."""
 
     def decorate(emit: Callable[..., ir.Value | None]) -> Callable[..., Any]:
         def definition(typing_context: Any, *arguments: types.Type) -> Any:
             def generate(context: Any, builder: ir.IRBuilder, _: Any, packed: Any) -> Any:
-                values = [
-                    context.cast(builder, builder.extract_value(packed[0], i), kind, types.int64)
-                    for i, kind in enumerate(arguments)
-                ]
+                values = [builder.extract_value(packed[0], i) for i in range(len(arguments))]
+                for i, kind in enumerate(arguments):
+                    if not isinstance(kind, types.BaseTuple):
+                        values[i] = context.cast(builder, values[i], kind, types.int64)
                 result = emit(builder, *values)
                 return context.get_dummy_value() if returns is types.void else result
 

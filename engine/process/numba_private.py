@@ -87,9 +87,11 @@ def keep_in(store: Store, function: Any) -> None:
 
 
 @_relied_on()
-def c_function(function: Callable[..., None], arguments: Any, options: dict[str, Any]) -> Any:
+def c_function(
+    function: Callable[..., Any], arguments: Any, returns: Any, options: dict[str, Any]
+) -> Any:
     """What `numba.cfunc` gives, but not yet compiled."""
-    return CFunc(function, (arguments, numba.types.void), {}, dict(options))
+    return CFunc(function, (arguments, returns), {}, dict(options))
 
 
 @_relied_on()

@@ -149,7 +149,9 @@ class Dirichlet(Rowwise):
         whole_rows = (*part.selections[:-1], range(part.whole[-1]))
         return Part(part.whole, whole_rows, (*part.kept[:-1], True))
 
-    def _write(self, back_end: BackEnd, out: Buffer, part: Part, reads: Sequence[Source]) -> None:
+    def _write(
+        self, back_end: BackEnd, dtype: DType, out: Buffer, part: Part, reads: Sequence[Source]
+    ) -> None:
         rows, wanted = self._part_read(part), part.selections[-1]
         if not part.kept[-1]:
             out = replace(out, shape=(*out.shape, 1), gaps=(*out.strides, 0))

@@ -39,12 +39,12 @@ class Tensors:
         self._written: list[torch.Tensor] = []
         self._afterwards: list[Callable[[], None]] = []
 
-    def describe(self, out: Any, shape: Any, index: Any) -> tuple[Buffer, Part]:
+    def describe(self, out: Any, shape: Any, index: Any, is_read: bool) -> tuple[Buffer, Part]:
         if not self._gathered and (buffer := _ordinary_buffer(out)):
             self._written.append(out)
             return buffer, part_held_by(buffer.shape, shape, index)
         if hasattr(out, "_stand_in"):
-            out, record = out._stand_in()
+            out, record = out._stand_in(is_read)
             self._afterwards.append(record)
         local, held = writable_part(out)
         require_not_gathered(local, self._gathered)
@@ -82,7 +82,8 @@ def _any_buffer(local: torch.Tensor, name: str = "out") -> Buffer:
     is_nvidias = local.is_cuda and torch.version.cuda
     gaps = None if local.is_contiguous() else tuple(x * dtype.itemsize for x in local.stride())
     if local.is_neg() or local.is_conj() or not (local.is_cpu or is_nvidias):
-        return OpaqueBuffer(local.data_ptr(), shape, gaps, dtype, local, partial(_copy_in, local))
+        copies = partial(_copy_in, local), partial(_copy_out, local)
+        return OpaqueBuffer(local.data_ptr(), shape, gaps, dtype, local, *copies)
     buffer = Buffer(local.data_ptr(), shape, gaps, dtype, local)
     if is_nvidias:
         # torch's array interface names no stream, and hides bfloat16.
@@ -109,9 +110,16 @@ def readable_buffer(name: str, tensor: torch.Tensor, on_host: bool) -> Buffer:
         return _any_buffer(tensor.cpu() if on_host else tensor, name)
 
 
+def _as_tensor(values: Array, dtype: torch.dtype) -> torch.Tensor:
+    return torch.from_numpy(values.reshape(-1).view(np.uint8)).view(dtype).view(values.shape)
+
+
 def _copy_in(out: torch.Tensor, where: tuple[slice, ...], values: Array) -> None:
-    raw = torch.from_numpy(values.reshape(-1).view(np.uint8))
-    out[where].copy_(raw.view(out.dtype).view(values.shape))
+    out[where].copy_(_as_tensor(values, out.dtype))
+
+
+def _copy_out(out: torch.Tensor, where: tuple[slice, ...], values: Array) -> None:
+    _as_tensor(values, out.dtype).copy_(out[where])
 
 
 def tell_autograd(out: torch.Tensor, local: torch.Tensor) -> None:

@@ -203,10 +203,12 @@ class Lazy(DrawnAtOnce):
     def _draw(self, rule: Rule) -> None:
         draw(self, rule)
 
-    def _stand_in(self) -> tuple[torch.Tensor, Callable[[], None]]:
+    def _stand_in(self, is_read: bool) -> tuple[torch.Tensor, Callable[[], None]]:
         """A real tensor for `fillox.fill`, which names its own seed, and how to keep it as data."""
         with _private.unrecorded():
             real = torch.empty(self.shape, dtype=self.dtype, device="cpu")
+            if is_read:
+                real.copy_(read(self))
         return real, lambda: write(self, Known(tuple(real.shape), real.dtype, real))
 
 

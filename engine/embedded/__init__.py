@@ -1,0 +1,1 @@
+"""Draws inside users' own Numba kernels."""

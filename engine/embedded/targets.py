@@ -1,0 +1,39 @@
+"""Lanes as scalars in someone else's kernel, which computes one element at a time."""
+
+from llvmlite import ir
+
+from fillox.engine.cuda.target import PtxTarget
+from fillox.engine.ir.control import Attempt, Four, alone
+from fillox.engine.ir.lanes import F32, F64, U32, Kind, Lanes, Target
+
+_COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "neu"}
+_CASTS = {(F32, F64): "cvt.f64.f32", (F64, F32): "cvt.rn.f32.f64", (F32, U32): "mov.b32"}
+
+
+class _Lone(Target):
+    """A `control.Gathers`, for blocks whose four places are the same."""
+
+    def attempts(
+        self, pending: Four, otherwise: Four, given: list[Four], attempt: Attempt, most: int
+    ) -> list[Lanes]:
+        return [alone(pending[0], otherwise[0], [four[0] for four in given], attempt, most)] * 4
+
+
+class _LonePtx(_Lone, PtxTarget):
+    """Under a user's fastmath=True, NVVM has every float32 operation that it sees flush to zero."""
+
+    def float_comparison(self, symbol: str, x: ir.Value, y: ir.Value) -> ir.Value:
+        if x.type != F32:
+            return super().float_comparison(symbol, x, y)
+        mask = self.instruction(f"set.{_COMPARISONS[symbol]}.u32.f32", U32, x, y)
+        return self.builder.icmp_unsigned("!=", mask, U32(0))
+
+    def cast(self, instruction: str, value: ir.Value, kind: Kind) -> ir.Value:
+        name = _CASTS.get((value.type, kind))
+        return (
+            self.instruction(name, kind, value) if name else super().cast(instruction, value, kind)
+        )
+
+
+def target_of(builder: ir.IRBuilder) -> Target:
+    return _LonePtx(builder) if builder.module.triple.startswith("nvptx") else _Lone(builder)

@@ -1,0 +1,1 @@
+"""`default_rng`: NumPy's `Generator`, on fillox's streams and kernels."""
