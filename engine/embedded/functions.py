@@ -40,7 +40,6 @@ class Functions:
 
     def __init__(self, kind: Any, dtype: DType) -> None:
         self._draws, self._dtype = Draws(kind, dtype), dtype
-        self._kernels: dict[KernelSpec, Any] = {}
 
     def _call(self, key: Any, index: Any, *parameters: Any) -> tuple[Call, Any]:
         """The call, and a function that says whether its arguments are valid."""
@@ -69,19 +68,12 @@ class Functions:
 
         return lambda *arguments: draw(arguments) if accepts(arguments) else invalid
 
-    def _kernel(self, spec: KernelSpec) -> Any:
-        if spec not in self._kernels:
-            function = run_function(spec)
-            function.__qualname__ = f"fill_{spec.name()}"
-            self._kernels[spec] = helper(function)
-        return self._kernels[spec]
-
     def filler(self, *given: Any) -> Implementation:
         draws, itemsize, invalid = self._draws, self._dtype.itemsize, self._draws.invalid
         require_count(given, "out key start", draws.defaults)
         require_row(given[0], self._dtype)
         (call, accepts), size, each = self._call(*given[1:]), draws.size, draws.components
-        kernel = self._kernel(KernelSpec(call.generator, draws.formula))
+        kernel = helper(run_function(KernelSpec(call.generator, draws.formula)), inline="always")
         spare_chunk = stack_space(CHUNK * itemsize)
 
         @emitted(types.UniTuple(types.uint64, draws.formula.arguments))

@@ -4,10 +4,11 @@ from llvmlite import ir
 
 from fillox.engine.cuda.target import PtxTarget
 from fillox.engine.ir.control import Attempt, Four, alone
-from fillox.engine.ir.lanes import F32, F64, U32, Kind, Lanes, Target
+from fillox.engine.ir.lanes import F32, U32, Kind, Lanes, Target
 
 _COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "neu"}
-_CASTS = {(F32, F64): "cvt.f64.f32", (F64, F32): "cvt.rn.f32.f64", (F32, U32): "mov.b32"}
+_CASTS = {"fpext": "cvt.f64.f32", "fptrunc": "cvt.rn.f32.f64", "bitcast": "mov.b32"}
+"""Even bits are hidden, since LLVM would turn a change of the sign bit into a negation."""
 
 
 class _Lone(Target):
@@ -29,10 +30,9 @@ class _LonePtx(_Lone, PtxTarget):
         return self.builder.icmp_unsigned("!=", mask, U32(0))
 
     def cast(self, instruction: str, value: ir.Value, kind: Kind) -> ir.Value:
-        name = _CASTS.get((value.type, kind))
-        return (
-            self.instruction(name, kind, value) if name else super().cast(instruction, value, kind)
-        )
+        if instruction in _CASTS and F32 in (value.type, kind):
+            return self.instruction(_CASTS[instruction], kind, value)
+        return super().cast(instruction, value, kind)
 
 
 def target_of(builder: ir.IRBuilder) -> Target:

@@ -115,11 +115,11 @@ def parallel(function: Callable[P, None]) -> Callable[P, None]:
     return cast(Callable[P, None], dispatcher)
 
 
-def helper(function: Callable[P, R]) -> Callable[P, R]:
-    """Make a function callable from compiled ones."""
+def helper(function: Callable[P, R], inline: str = "never") -> Callable[P, R]:
+    """Make a function callable from compiled ones. To inline it "always" saves a compile."""
     with _compiling():
         options = numba_private.WITHOUT_WRAPPERS | _OPTIONS
-        return cast(Callable[P, R], numba.jit(**options)(function))
+        return cast(Callable[P, R], numba.jit(inline=inline, **options)(function))
 
 
 def link(function: Any, choose: Callable[..., Any], name: str, is_inlined: bool = True) -> None:

@@ -93,6 +93,10 @@ def _pair(dtype):
     return lambda high, low: narrowed(high) << 16 | narrowed(low)
 
 
+def _as_mask(compare):
+    return lambda x, y: compare(x, y) * np.uint32(0xFFFFFFFF)
+
+
 _INTEGER = r"[usb](?:16|32|64)"
 _FLOAT = "f32|f64"
 _ANY = f"{_INTEGER}|{_FLOAT}|pred"
@@ -100,6 +104,7 @@ _ANY = f"{_INTEGER}|{_FLOAT}|pred"
 # name: (the types that it takes, its function, the operands whose type is not the instruction's)
 _TABLE = {
     "mov": (_ANY, lambda x: x, {}),
+    "cvta.to.global": ("u64", lambda x: x, {}),
     "add": (_INTEGER, operator.add, {}),
     "sub": (_INTEGER, operator.sub, {}),
     "neg": (_INTEGER, operator.neg, {}),
@@ -152,6 +157,8 @@ _TABLE = {
         for kind in ("u16", "s16", "u32", "s32", "u64", "s64")
     },
 }
+for _name in "eq", "neu", "lt", "le", "gt", "ge":
+    _TABLE[f"set.{_name}.u32"] = "f32", _as_mask(_TABLE[f"setp.{_name}"][1]), {}
 
 
 @cache

@@ -15,7 +15,7 @@ _MOST_STEPS = 2_000_000
 def parse(ptx):
     """The parameters' names, the labels' places, and (guard, opcode, operands) for the rest."""
     head, body = re.sub(r"//.*", "", ptx[ptx.index(".entry") :]).split("{", 1)
-    parameters = re.findall(r"\.param \.u64 (\w+)", head)
+    parameters = re.findall(r"\.param \.u64 (?:\.ptr \.align \d+ )?(\w+)", head)
     if len(parameters) != head.count(".param"):
         raise Fault("a parameter is not a uint64")
     # From sm_100, NVVM drops half of a register into a scoped one.

@@ -50,3 +50,24 @@ def test_a_parameter_must_be_where_the_output_is():
     with pytest.raises(ValueError, match="on GPU 1, but out is not"):
         fx.fill(Foreign(), fx.Rayleigh(on_device(SCALES, device=1)), seed=SEED)
     assert fx.fill(Foreign(), fx.Rayleigh(on_device(SCALES)), seed=SEED).holds(fx.Rayleigh(SCALES))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", ["float16", "complex64"])
+def test_add_reads_the_output_and_its_parameters_on_the_device(order, dtype):
+    before = np.outer(SCALES, SCALES).astype(dtype)
+    for here, there in (2.0, 2.0), (SCALES, on_device(SCALES)):
+        out = fx.add(on_device(before, order=order), fx.Normal(0, there), seed=SEED, scale=0.3)
+        expected = fx.add(before.copy(), fx.Normal(0, here), seed=SEED, scale=0.3)
+        assert out.host.tobytes() == expected.tobytes()
+
+
+def test_a_users_kernel_is_launched_with_a_key():
+    normal, out = fx.numba.sampler(fx.Normal), Foreign((128 * 32,))
+
+    @cuda.jit(launch_bounds=32, lto=False)
+    def kernel(key, x):
+        x[cuda.grid(1)] = normal(key, cuda.grid(1), 0.5, 2.0)
+
+    kernel[128, 32](fx.numba.key(SEED), out)
+    assert out.holds()
