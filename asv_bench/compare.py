@@ -59,6 +59,17 @@ def samplers(turns):
         print(f"  {name}, billion/s by mean:", ", ".join(rates))
 
 
+def simulation(turns):
+    from asv_bench.benchmarks.simulation import RACES
+
+    for label, (contenders, count) in RACES.items():
+        seconds = time_in_turn(contenders(), turns)
+        first = next(iter(seconds.values()))
+        print(f"{label:44}{'ns each':>10}{'first by':>12}")
+        for name, times in seconds.items():
+            print(f"  {name:42}{median(times) * 1e9 / count:10.3f}{speedup(first, times):11.2f}x")
+
+
 def against_first(title, fills, turns):
     """Elements a second of each (out, rule, options), relative to the first."""
     runs = {
@@ -132,7 +143,8 @@ def orthogonal(turns):
     )
 
 
-SECTIONS = "peers", "samplers", "ourselves", "sizes", "calls", "orthogonal", "start-up", "memory"
+SECTIONS = "peers", "samplers", "simulation", "ourselves", "sizes", "calls", "orthogonal"
+SECTIONS += "start-up", "memory"
 
 
 @click.command(help=__doc__)
@@ -144,6 +156,7 @@ def main(sections, chart_path, turns):
     actions = {
         "peers": partial(peers, turns, chart_path),
         "samplers": partial(samplers, turns),
+        "simulation": partial(simulation, 3 * turns),
         "ourselves": partial(ourselves, 3 * turns),
         "sizes": partial(sizes, turns),
         "calls": partial(calls, 5 * turns),

@@ -9,6 +9,7 @@ import numpy as np
 from fillox._buffers.outputs import Outputs
 from fillox._buffers.parameters import with_arrays
 from fillox._untraced import shielded
+from fillox.engine.binding import require_broadcast
 from fillox.engine.core.buffer import array_buffer
 from fillox.engine.core.checks import as_threads, brief, placed, within
 from fillox.engine.core.dtypes import Array, as_dtype
@@ -126,6 +127,7 @@ def fill_many(
     """As `fill(out, rule, seed=seed, name=name)` for each name in order, but quicker.
 
     All are checked before any is written, and small ones are spread over the cores together.
+    Only an array parameter that an earlier entry writes must wait for its turn to be checked.
 
     Parameters
     ----------
@@ -164,7 +166,7 @@ def fill_each(fills: Iterable[tuple[Name, Any]], seed: Seed, threads: int | None
             buffer, part = outputs.describe(pair[0])
             work = work_for(pair[1], part.whole, buffer.dtype)
             if type(work) is Tensor and work.distribution._arrays:
-                work = with_arrays(work, buffer)
+                require_broadcast((work := with_arrays(work, buffer)).staged, part, local=True)
                 check = partial(require_valid, work, buffer, part, threads)
                 is_written = any(x.meets(step.out) for x in work.arrays for step in steps)
                 readers[len(steps)] = within(name)(check) if is_written else check()
@@ -181,8 +183,12 @@ def fill_each(fills: Iterable[tuple[Name, Any]], seed: Seed, threads: int | None
     done = 0
     for turn, late_check in readers.items():
         run_all(steps[done:turn], threads)
-        if late_check:
-            late_check()
+        try:
+            if late_check:
+                late_check()
+        except (TypeError, ValueError):
+            outputs.finish()
+            raise
         run(steps[turn], threads)
         done = turn + 1
     run_all(steps[done:], threads)

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from fillox import _fill
+from fillox._buffers.parameters import sliceable
 from fillox.engine.binding import require_broadcast
 from fillox.engine.core.checks import within
 from fillox.engine.core.dtypes import Array, DType, as_dtype
 from fillox.engine.core.part import Shape, as_shape, everything
 from fillox.engine.core.stream import Name, Seed, Stream, as_stream
 from fillox.engine.elementwise.components import sets_variance
-from fillox.engine.elementwise.parameters import Local, unmarked
+from fillox.engine.elementwise.parameters import Local
 from fillox.engine.elementwise.rows import Rowwise
 from fillox.engine.rules import Rule
 from fillox.engine.tensor import Tensor, resolve
@@ -62,7 +63,7 @@ def sample(
     Equal arguments give equal task names, in any process.
     """
     tensor = resolve(rule, as_shape(shape), None if dtype is None else as_dtype(dtype))
-    given = {x: unmarked(getattr(tensor.distribution, x)) for x in tensor.distribution._arrays}
+    given = {x: sliceable(x, getattr(tensor.distribution, x)) for x in tensor.distribution._arrays}
     if arrays := {name: da.asarray(x) for name, x in given.items()}:  # type: ignore[no-untyped-call]
         require_broadcast(tensor.staged, everything(tensor.shape), local=True)
     limit = _auto_chunk_bytes(tensor) if isinstance(chunks, str) and chunks == "auto" else None

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fillox._buffers.parameters import sliceable
 from fillox._fill import fill
 from fillox.engine.binding import require_broadcast
 from fillox.engine.core.checks import within
@@ -14,7 +15,7 @@ from fillox.engine.core.dtypes import Array, as_dtype
 from fillox.engine.core.part import Part, as_shape, everything, part_at
 from fillox.engine.core.stream import Name, Seed, as_key, as_stream
 from fillox.engine.dispatch import writer
-from fillox.engine.elementwise.parameters import Local, unmarked
+from fillox.engine.elementwise.parameters import Local
 from fillox.engine.rules import Rule
 from fillox.engine.staging import Staged
 from fillox.engine.tensor import Tensor, resolve
@@ -78,7 +79,7 @@ def _for_part(distribution: Staged, part: Part) -> Any:
     require_broadcast(distribution, everything(part.whole), local=True)
     selections, pieces = distribution._part_read(part).selections, {}
     for name in distribution._arrays:
-        array = unmarked(getattr(distribution, name))
+        array = sliceable(name, getattr(distribution, name))
         axes = zip(selections[len(selections) - array.ndim :], array.shape, strict=True)
         wanted: list[Any] = [chosen if size > 1 else range(size) for chosen, size in axes]
         pieces[name] = Local(_piece(array, wanted))

@@ -14,6 +14,8 @@ import numpy as np
 from fillox.engine.core.dtypes import Array, DType
 from fillox.engine.core.part import Shape
 
+_MOST_SEARCHED: Any = 1000
+"""Steps of the search for a shared byte, after which one is assumed."""
 _DATA_FIELD = object.__basicsize__
 _pointer_at = ctypes.c_void_p.from_address
 
@@ -53,7 +55,10 @@ class Buffer:
 
     def meets(self, other: "Buffer") -> bool:
         (start, stop), (other_start, other_stop) = self.bounds(), other.bounds()
-        return start < other_stop and other_start < stop
+        if start >= other_stop or other_start >= stop:
+            return False
+        # Neither's memory is read, so it can be a GPU's.
+        return bool(np.may_share_memory(self.as_array(), other.as_array(), _MOST_SEARCHED))
 
     def as_array(self) -> Array:
         # Tensor.numpy would stop FSDP from resizing a storage. DLPack is read-only in NumPy 2.0.

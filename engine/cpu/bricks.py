@@ -183,9 +183,8 @@ def _fitted(route: Route, rows: list[Axis], columns: list[Axis], size: int, wide
     """Bricks that have up to `size` elements and `widest` columns."""
     brick_columns = min(_count(columns), widest)
     brick_rows = min(_count(rows), size // brick_columns, _MAX_TABLE)
-    return Bricks(
-        route, rows or [Axis(1, 0, 0, None, columns[0].reads)], columns, brick_rows, brick_columns
-    )
+    one_row = Axis(1, 0, 0, None, (0,) * len(columns[0].reads))
+    return Bricks(route, rows or [one_row], columns, brick_rows, brick_columns)
 
 
 def as_sheet(bricks: Bricks, placement: Placement, itemsizes: list[int], arguments: bytes) -> Array:

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from typing import Any, ClassVar
 
 from fillox.engine.core.buffer import Buffer
-from fillox.engine.core.dtypes import DType, float_format, overflow_error
+from fillox.engine.core.dtypes import DType, float_format
 from fillox.engine.core.formats import Format
 from fillox.engine.core.part import Part, Shape, part_at
 from fillox.engine.core.source import Source
@@ -39,11 +39,11 @@ class Elementwise(Staged):
 
     def __post_init__(self) -> None:
         given = self.__dict__
-        for name, (least, greatest, check, plain, _) in self._domains.items():
+        for name, (least, greatest, check, plain, is_exact) in self._domains.items():
             if type(value := given[name]) is plain and least <= value <= greatest:
                 continue
             if type(value) is not int and is_array(value):
-                self._set(**{name: as_array(name, value)}, _arrays=(*self._arrays, name))
+                self._set(**{name: as_array(name, value, is_exact)}, _arrays=(*self._arrays, name))
             else:
                 given[name] = check(name, value)
         if not self._arrays:
@@ -105,7 +105,7 @@ class Elementwise(Staged):
             blamed = list(self._arrays)
             scalar = replace(self, **numbers)  # type: ignore[type-var]
             scalar._program(dtype)
-            raise overflow_error(dtype, scalar)
+            raise ValueError(f"{scalar!r} is at the very edge of what {dtype} holds.")
         except (TypeError, ValueError) as error:
             raise BadElementError(place, blamed, error) from None
 

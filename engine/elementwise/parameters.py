@@ -1,9 +1,11 @@
 """What a parameter can be: a number in some domain, or an array of them."""
 
+import array
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -43,7 +45,10 @@ class Local:
 
 def is_array(value: object) -> bool:
     """A 0-d array counts as a number."""
-    if isinstance(value, Local | list | tuple | range) or getattr(value, "ndim", 0) > 0:
+    if (
+        isinstance(value, Local | list | tuple | range | array.array)
+        or getattr(value, "ndim", 0) > 0
+    ):
         return True
     return not hasattr(value, "ndim") and hasattr(value, "__cuda_array_interface__")
 
@@ -53,22 +58,34 @@ def unmarked(given: Any) -> Any:
 
 
 def shape_of(given: Any) -> Shape:
-    array = unmarked(given)
-    return tuple(
-        array.shape if hasattr(array, "shape") else array.__cuda_array_interface__["shape"]
-    )
+    held = unmarked(given)
+    return tuple(held.shape if hasattr(held, "shape") else held.__cuda_array_interface__["shape"])
 
 
-def as_array(argument: str, value: Any) -> Any:
+def as_array(argument: str, value: Any, is_exact: bool = False) -> Any:
     """Only a sequence is copied. Any other array is looked at when it is read."""
-    if not isinstance(value, list | tuple | range):
+    if not isinstance(value, list | tuple | range | array.array):
         return value
     try:
-        if (array := np.array(value)).dtype.kind in "biuf":
-            return array
+        found = np.asarray(value)
+        # NumPy makes floats of ints that stand beside a float, or of which one needs a uint64.
+        if (
+            found.dtype == float
+            and (abs(found) >= 1 << 53).any()
+            and not hasattr(value, "typecode")
+        ):
+            given = np.array(value, object)
+            if all(isinstance(x, Integral) and int(x) >= 0 for x in given.flat):
+                return given.astype(np.uint64)
+            if is_exact and ((given != found) & (found == found)).any():
+                raise TypeError(f"{argument} has numbers that no one dtype holds: {brief(value)}.")
+        if found.dtype.kind in "biuf":
+            return found
     except ValueError:
         pass
-    raise TypeError(f"{argument} must be a number or an array of numbers, got {brief(value)}.")
+    raise TypeError(
+        f"{argument} must be a number, or an array of real ones within 64 bits, got {brief(value)}."
+    )
 
 
 class Domain(NamedTuple):

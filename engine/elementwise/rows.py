@@ -1,6 +1,6 @@
 """What `Categorical` and `Dirichlet` share: a parameter that is a row, or an array of rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -54,8 +54,8 @@ class Rowwise(Staged):
         row = np.add(row, 0.0, dtype=np.float64)
         row.flags.writeable = False
         self._set(**{name: row})
-        if fault := self._first_fault(row):
-            raise ValueError(f"{name}{list(fault[0]) or ''}: {fault[1]}")
+        if fault := self._first_fault(row[at : at + SLAB] for at in range(0, len(row), SLAB)):
+            raise ValueError(f"{name}{fault[0] or ''}: {fault[1]}")
 
     @property
     def _given(self) -> Any:
@@ -65,20 +65,24 @@ class Rowwise(Staged):
     def _shape(self) -> Shape:
         return shape_of(self._given)
 
-    def _first_fault(self, rows: Array) -> tuple[Sequence[int], str] | None:
-        is_bad = ~((rows >= 0) & (rows <= self._greatest))
-        if is_bad.any():
-            place = np.unravel_index(is_bad.argmax(), rows.shape)
-            wanted = f"each must be from 0 to {self._greatest:.2g}"
-            return list(map(int, place)), f"{wanted}, got {rows[place]}."
-        if (is_empty := ~rows.any(axis=-1)).any():
+    def _first_fault(self, slabs: Iterable[Array]) -> tuple[list[int], str] | None:
+        """Among some rows, which are given a few columns at a time."""
+        is_empty: Any = np.True_
+        for i, rows in enumerate(slabs):
+            if (is_bad := ~((rows >= 0) & (rows <= self._greatest))).any():
+                *row, column = place = np.unravel_index(is_bad.argmax(), rows.shape)
+                problem = f"each must be from 0 to {self._greatest:.2g}, got {rows[place]}."
+                return [*map(int, row), i * SLAB + int(column)], problem
+            is_empty = is_empty & ~rows.any(axis=-1)
+        if is_empty.any():
             place = np.unravel_index(is_empty.argmax(), is_empty.shape)
             return list(map(int, place)), "a row must not be all 0."
         return None
 
     def _require_valid(self, back_end: BackEnd, dtype: DType, reads: Sequence[Source]) -> None:
         for band in bands(reads[0].shape, distinct_shape(reads)[:-1]):
-            if fault := self._first_fault(fetched(back_end, reads[0].at(band)).astype(float)):
+            slabs = (fetched(back_end, reads[0].at(x)).astype(float) for _, x in band.pieces(SLAB))
+            if fault := self._first_fault(slabs):
                 place = [chosen[i] for chosen, i in zip(band.selections, fault[0], strict=False)]
                 raise BadElementError(place, self._arrays, ValueError(fault[1]))
 

@@ -18,7 +18,7 @@ from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block, Formula
 from fillox.engine.staging import BackEnd
 
-_PIECE = 1 << 23
+_PIECE = 1 << 22
 _FLAGS = np.dtype(bool)
 
 

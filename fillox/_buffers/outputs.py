@@ -74,6 +74,7 @@ class Outputs:
 def _view_buffer(view: memoryview) -> Buffer:
     try:
         # The array must not outlive this line: nothing could take its hold on the memory away.
-        return replace(array_buffer(np.asarray(view)), owner=view)
+        buffer = replace(array_buffer(np.asarray(view)), owner=view)
+        return replace(buffer, dtype=np.dtype(np.uint8)) if buffer.dtype == "S1" else buffer
     except (ValueError, RuntimeError, BufferError):
         raise TypeError(f"out's buffer must hold numbers, got format {view.format!r}.") from None

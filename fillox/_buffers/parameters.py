@@ -19,9 +19,20 @@ def with_arrays(whole: Tensor, out: Buffer) -> Tensor:
     return whole._replace(arrays=tuple(arrays))
 
 
+def sliceable(name: str, given: Any) -> Any:
+    """A parameter's array, in a form that Dask and NumPy can cut up."""
+    if _is_tensor(array := unmarked(given)):
+        return imported("fillox._buffers.tensor").readable_buffer(name, array, True).as_array()
+    return array
+
+
+def _is_tensor(array: Any) -> bool:
+    return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
 def _describe(name: str, given: Any, out: Buffer) -> Buffer:
     array = unmarked(given)
-    if isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
+    if _is_tensor(array):
         on_host = isinstance(out, OpaqueBuffer)
         buffer: Buffer = imported("fillox._buffers.tensor").readable_buffer(name, array, on_host)
     elif isinstance(getattr(array, "__cuda_array_interface__", None), Mapping):

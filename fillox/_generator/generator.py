@@ -259,7 +259,7 @@ class Generator(np.random.Generator):
         x = np.asarray(x)
         out = np.empty_like(x) if out is None else out
         is_array = isinstance(out, np.ndarray) and out.flags.writeable
-        if not (is_array and out.shape == x.shape and np.can_cast(x.dtype, out.dtype)):
+        if not (is_array and x.ndim and out.shape == x.shape and np.can_cast(x.dtype, out.dtype)):
             raise ValueError("out does not suit.")
         if axis is None:
             out[...] = self._reordered(x.ravel(), 0).reshape(x.shape)

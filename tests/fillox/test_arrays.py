@@ -1,5 +1,7 @@
 """Array parameters: how they line up with parts, overlap the output, and are refused."""
 
+import array
+import ctypes
 import pickle
 import re
 import tracemalloc
@@ -20,6 +22,8 @@ INDICES = [
     np.s_[[4, 0, 4], 1:, [36, 1, 2]],
     np.s_[:, [5, 0, 1], 7],
     np.s_[4, 5, 6],
+    np.s_[4, 5, [30, 1, 36]],
+    np.s_[3, [1, 4, 5], 6],
 ]
 
 
@@ -225,3 +229,68 @@ def test_fill_many_checks_every_other_array_before_it_writes():
     with pytest.raises(ValueError, match=r"b: scale\[1\]"):
         fx.fill_many({"a": (first, fx.Normal()), "b": (np.ones(2), fx.Rayleigh([1, -1]))}, seed=1)
     assert not first.any()
+
+
+def test_fill_many_defers_only_the_elements_that_an_earlier_entry_writes():
+    grid = np.ones((4, 2))
+    grid[3, 1] = -1
+    for rule, message in (grid[:, 1], r"scale\[3\]"), (fx.Local(grid[:3, 0]), "broadcast"):
+        fills = {"a": (grid[:, 0], fx.Constant(5)), "b": (np.ones(4), fx.Rayleigh(rule))}
+        with pytest.raises(ValueError, match=message):
+            fx.fill_many(fills, seed=1)
+    assert (grid[:, 0] == 1).all()
+
+
+def test_a_late_refusal_still_lets_go_of_what_was_written():
+    first = array.array("d", [1, 1])
+    fills = {"a": (first, fx.Constant(-1)), "b": (np.ones(2), fx.Rayleigh(np.asarray(first)))}
+    with pytest.raises(ValueError, match=r"b: scale\[0\]") as caught:
+        fx.fill_many(fills, seed=1)
+    views = [x.locals["outputs"]._views for x in caught.traceback if "outputs" in x.locals]
+    assert "released" in repr(views[0][0])
+
+
+@on_either
+def test_a_list_of_rows_checks_just_those_rows(fill):
+    scales, where = np.ones((16, 1)), {"seed": 1, "shape": (16, 4)}
+    scales[5] = -1
+    assert fill(np.empty((3, 4)), fx.Rayleigh(scales), index=[1, 4, 6], **where).all()
+    with pytest.raises(ValueError, match=r"scale\[5, 0\]"):
+        fill(np.empty((3, 4)), fx.Rayleigh(scales), index=[1, 5, 6], **where)
+
+
+def test_a_sequence_loses_no_bit_of_an_int():
+    large = [2**63 + 1, 1]
+    for given in large, array.array("Q", large):
+        assert fx.sample(2, fx.Constant(given), seed=1, dtype="u8").tolist() == large
+    for given in [2**53 + 1, 1.0], [2**63 + 1, -1]:
+        with pytest.raises(TypeError, match="no one dtype holds"):
+            fx.Constant(given)
+        assert fx.Normal(given).mean.tolist() == list(map(float, given))
+
+
+@pytest.mark.parametrize("kind", [fx.Categorical, fx.Dirichlet])
+def test_a_fault_far_along_a_row_is_found_without_a_copy_of_the_row(kind):
+    rows = np.zeros((2, 1 << 22), np.float32)
+    rows[0, 5], rows[1, -2] = 1, -1
+    out = np.empty(rows.shape if kind is fx.Dirichlet else 2, np.float32)
+    with pytest.raises(ValueError, match=r"\[1\]: a row must not be all 0"):
+        fx.fill(out, kind(np.maximum(rows, 0)), seed=1)
+    tracemalloc.start()
+    with pytest.raises(ValueError, match=rf"\[1, {(1 << 22) - 2}\]: each must"):
+        fx.fill(out, kind(rows), seed=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 << 20
+
+
+@pytest.mark.parametrize("library", ["dask", "jax"])
+def test_dask_and_jax_take_a_tensor(library):
+    rates = pytest.importorskip("torch").arange(6.0).bfloat16().requires_grad_()
+    found = getattr(fx, library).sample(6, fx.Poisson(rates), seed=1)
+    assert np.asarray(found).tolist() == fx.sample(6, fx.Poisson(np.arange(6)), seed=1).tolist()
+
+
+def test_a_ctypes_string_buffer_holds_bytes():
+    found = fx.fill(ctypes.create_string_buffer(5), fx.Bits(), seed=1)
+    assert found.raw == fx.sample(5, fx.Bits(), seed=1, dtype="u1").tobytes()

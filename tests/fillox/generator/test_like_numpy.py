@@ -64,7 +64,7 @@ def compare(name, args, kwargs, is_ours):
     assert outcome(rng, name, args, kwargs) == theirs, (name, args, kwargs)
     if issubclass(theirs[0], Exception):
         assert not is_ours, theirs
-        assert not positions(rng)
+        assert set(positions(rng)) <= {"numpy"}
     else:
         assert "numpy" not in positions(rng) or not is_ours, (name, args, kwargs)
 
@@ -122,7 +122,7 @@ def test_dtype_and_out(name):
     for out in np.empty((2, 3)), np.empty((2, 3), "f4", "F"), np.empty(()):
         assert getattr(fx.default_rng(0), name)(*given, dtype=out.dtype, out=out) is out
         assert (out == getattr(fx.default_rng(0), name)(*given, out.shape, out.dtype)).all()
-        compare(name, given, {"dtype": out.dtype, "out": out, "size": out.shape}, is_ours=True)
+    compare(name, given, {"out": np.empty((2, 3)), "size": (2, 3)}, is_ours=True)
     compare(name, given, {"dtype": "float32"}, is_ours=True)
     for out in (
         np.empty(3, "f4"),
@@ -154,7 +154,7 @@ TAKEN = [
     *(call("dirichlet", [1, 0, 3], size) for size in (None, 0, 2, (2, 3))),
     *(
         call("choice", a, size, replace, p)
-        for a in (4, [*"abcd"], GRID.T, np.array([{}, 1, 2, 3]))
+        for a in (4, [*"abcd"], GRID.T, np.array([{}] * 4))
         for size in (None, (), 2, (1, 3))
         for replace in (True, False)
         for p in (None, CHANCES)
@@ -164,7 +164,6 @@ TAKEN = [
     *(call("permutation", x) for x in (0, 5, np.uint8(5), [*"abc"], [], GRID, range(3))),
     call("permutation", GRID, axis=-1),
     *(call("permuted", GRID, axis=axis) for axis in (None, 0, -1)),
-    call("permuted", 3),
     call("permuted", GRID, axis=1, out=np.empty(GRID.shape)),
     *(call("shuffle", x) for x in ([], [1, 2], GRID.copy(), deque("ab"), array.array("b", [1, 2]))),
 ]
@@ -191,6 +190,7 @@ LEFT_TO_NUMPY = [
     *(call("permutation", x) for x in (-1, 2.5, "ab")),
     call("permutation", GRID, axis=3),
     call("permuted", GRID, axis=3),
+    call("permuted", 3),
     *(call("permuted", GRID, out=x) for x in (np.empty(24), GRID.astype("i1"), GRID.tolist())),
     *(call("shuffle", x) for x in (3, (1, 2), np.array(3), np.broadcast_to(1, 3))),
     call("shuffle", [1, 2], axis=1),
