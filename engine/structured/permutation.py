@@ -7,7 +7,7 @@ import numpy as np
 
 from fillox.engine.core.dtypes import DType
 from fillox.engine.core.formats import BITS
-from fillox.engine.core.part import Shape
+from fillox.engine.core.part import MAX_ELEMENTS, Shape
 from fillox.engine.elementwise.counting import as_stored, count_error, largest_count
 from fillox.engine.elementwise.lanewise import format_of
 from fillox.engine.ir.control import attempts, loop, repeat
@@ -82,7 +82,9 @@ def _transform(dtype: DType, key_blocks: int, has_lines: bool) -> Transform:
             keys = [key for plane in planes for key in plane]
             return _enciphered(index - line * n, keys, n, bits), n != n
 
-        indices = block.indices()
+        # An idle lane can have any index, from which a walk might never end.
+        end = n if key_blocks and not has_lines else n.like(MAX_ELEMENTS)
+        indices = [select(index < end, index, 0) for index in block.indices()]
         return as_stored(attempts([n == n] * 4, indices, [indices], element), dtype)
 
     return permuted

@@ -11,6 +11,7 @@ from fillox._check.samplers import sampler_cases
 from tests.fillox.cli.running import refuse, succeed
 from tests.support.advice import follow, way_out
 from tests.support.cases import assert_same_bytes
+from tests.support.processes import run_python
 
 RULES = {
     type(rule): (rule, dtype)
@@ -145,3 +146,15 @@ test_advice_can_be_followed = follow(
         "For 0 or 1 use Bernoulli", draw(fx.Rademacher(), "uint8"), draw(fx.Bernoulli(0.5), "uint8")
     ),
 )
+
+
+def test_lanes_past_the_end_of_a_permutation_do_not_walk_for_ever():
+    """With 33 elements, about one seed in 12 has a cycle that lies wholly beyond them."""
+    code = """
+    import fillox as fx
+    for seed in range(200):
+        whole = fx.sample(33, fx.Permutation(), seed=seed)
+        part = fx.sample(33, fx.Permutation(), seed=seed, index=[6, 32, 2])
+        assert (part == whole[[6, 32, 2]]).all()
+    """
+    run_python(code)

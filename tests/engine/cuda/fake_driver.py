@@ -207,7 +207,9 @@ class Driver(threading.local):
         assert re.search(r"\.target sm_(\d+)", ptx)[1] == "{}{}".format(*CAPABILITIES[self.device])
         places = (c_uint64 * len(parse(ptx)[0])).from_address(pointers)
         arguments = [c_uint64.from_address(place).value for place in places]
-        self._queue("launch", c_uint64.from_address(config + 32).value, arguments[0])
+        # A user's kernel starts with an array, whose address is its fifth field.
+        address = arguments[0] or arguments[4]
+        self._queue("launch", c_uint64.from_address(config + 32).value, address)
         execute(ptx, blocks, threads, arguments, self.memory)
 
 

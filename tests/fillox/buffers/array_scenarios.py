@@ -65,9 +65,9 @@ def test_add_reads_the_output_and_its_parameters_on_the_device(order, dtype):
 def test_a_users_kernel_is_launched_with_a_key():
     normal, out = fx.numba.sampler(fx.Normal), Foreign((128 * 32,))
 
-    def kernel(key, x):
+    def kernel(x, key):
         x[cuda.grid(1)] = normal(key, cuda.grid(1), 0.5, 2.0)
 
     # The stand-in interprets PTX, of which there is none with link-time optimisation.
-    cuda.jit(kernel, launch_bounds=32, lto=False)[128, 32](fx.numba.key(SEED), out)
+    cuda.jit(kernel, launch_bounds=32, lto=False)[128, 32](out, fx.numba.key(SEED))
     assert out.holds()
