@@ -130,8 +130,8 @@ def following(start: int, shape: Shape) -> Part:
 
     Its last axis overhangs the whole, so only `Local` arrays line up with it.
     """
-    selections = (*map(range, shape[:-1]), range(start, start + shape[-1]))
-    return Part(shape, selections, (True,) * len(shape))
+    whole = everything(shape)
+    return Part(shape, (*whole.selections[:-1], range(start, start + shape[-1])), whole.kept)
 
 
 def part_at(whole: Shape, index: Any) -> Part:

@@ -25,7 +25,7 @@ def check(device: str) -> None:
 
     Fills a fixed set of cases, with every rule, dtype and round count, and compares them with the
     digests in the package. The exit status is 0 only if all match. Compiling every kernel takes a
-    minute or two.
+    few minutes.
 
     \b
     Examples:

@@ -57,13 +57,16 @@ class Fillox(np.random.BitGenerator):
     def _start(self, stream: Stream, sequence: Any, positions: dict[str, int]) -> None:
         self._words.seek(as_key(stream, stream_name(_NUMPYS)), positions.pop(_NUMPYS, 0))
         self.stream, self._seed_seq, self.positions = stream, sequence, positions
+        self._keys: dict[str, Key] = {}
         self.ahead: dict[str, tuple[Any, int, list[Any]]] = {}
         """For each kind: the latest parameters, and their values from some position on."""
 
     def key_for(self, kind: str, end: int) -> Key:
         if end > MAX_ELEMENTS:
             raise OverflowError(f"this generator has drawn 2**58 of {kind}. Spawn another.")
-        return as_key(self.stream, stream_name(kind))
+        if kind not in self._keys:
+            self._keys[kind] = as_key(self.stream, stream_name(kind))
+        return self._keys[kind]
 
     def claim(self, kind: str, count: int, multiple: int = 1) -> tuple[Key, int]:
         """The stream and the start of that many elements, which no other call will get."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,13 @@ def draw(
         out = np.empty(np.broadcast_shapes(*shapes) if size is None else size, dtype)
     else:
         return _one(source, kind, parameters, dtype)
-    return write(source, kind(*parameters), out)
+    return write(source, kind(*parameters) if shapes else _rule(kind, *parameters), out)
+
+
+@lru_cache(maxsize=64)
+def _rule(kind: Any, *parameters: float) -> Any:
+    """One that is used again still has its program."""
+    return kind(*parameters)
 
 
 def _require_output(out: Any, size: Any, dtype: DType) -> None:

@@ -3,7 +3,7 @@
 import copy
 import operator
 from collections.abc import Callable, MutableSequence
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, Self
 
 import numpy as np
@@ -69,6 +69,7 @@ def _or_numpys(method: Callable[..., Any]) -> Any:
     return call
 
 
+@cache
 def _float(dtype: Any) -> DType:
     found: DType = np.dtype(dtype)
     if found.char not in "fd":
