@@ -15,7 +15,7 @@ import click
 import fillox
 from fillox._cli.main import main
 
-SUBMODULES = "torch", "torch.init", "dask", "jax", "schemes.compat"
+SUBMODULES = "torch", "torch.init", "dask", "jax", "numba", "schemes.compat"
 
 
 def _is_ours(thing):
