@@ -21,7 +21,7 @@ def double(x):
 double(1)
 """
 EXTRA_MEMORY = """
-import re, sys
+import ctypes, re, sys
 from pathlib import Path
 import numpy as np
 import fillox as fx
@@ -30,15 +30,25 @@ def kib(field):
     return int(re.search(field + r":\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
 
 out = np.ones((int(sys.argv[1]) // 4 // 8192, 8192), np.float32)
-rules = fx.Normal(), fx.Uniform(), fx.TruncatedNormal(low=-2, high=2), fx.Bernoulli(0.5)
-for rule in rules:
-    for view in out[:256], out[:256].T:
-        fx.fill(view, rule, seed=0)
+groups = {
+    "plain": [fx.Normal(), fx.Uniform(), fx.TruncatedNormal(low=-2, high=2), fx.Bernoulli(0.5)],
+    "samplers": [fx.Beta(2, 5), fx.Poisson(100), fx.Categorical([1, 2]), fx.Permutation()],
+    "Dirichlet": [fx.Dirichlet([0.5] * 8192)],
+    "arrays": [fx.Poisson],
+    "add": [fx.Normal()],
+}
+write = fx.add if sys.argv[2] == "add" else fx.fill
+
+def write_all(array):
+    for rule in groups[sys.argv[2]]:
+        for view in (array, array.T)[: 1 if sys.argv[2] == "Dirichlet" else 2]:
+            write(view, rule(view) if callable(rule) else rule, seed=0)
+
+write_all(out[:256])
+ctypes.CDLL(None).malloc_trim(0)
 Path("/proc/self/clear_refs").write_text("5")
 before = kib("VmRSS")
-for rule in rules:
-    for view in out, out.T:
-        fx.fill(view, rule, seed=0)
+write_all(out)
 print((kib("VmHWM") - before) / 1024)
 """
 
@@ -68,6 +78,7 @@ def start_up(turns):
 
 def extra_memory():
     """Peak resident memory during fills, above that before them. Linux only."""
-    for size in 256 << 20, 4 << 30:
-        extra = float(_python("-c", EXTRA_MEMORY, str(size)))
-        print(f"Extra memory to fill {size >> 20} MiB: {extra:.2f} MiB")
+    groups = "plain", "samplers", "Dirichlet", "arrays", "add"
+    for size, group in [(4 << 30, "plain"), *((256 << 20, group) for group in groups)]:
+        extra = float(_python("-c", EXTRA_MEMORY, str(size), group))
+        print(f"Extra memory to fill {size >> 20} MiB, {group}: {extra:.2f} MiB")
