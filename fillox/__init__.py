@@ -144,4 +144,7 @@ def __getattr__(name: str) -> _ModuleType:
     """Load the submodules that need a heavy library only when they are used."""
     if name in ("dask", "jax", "numba", "torch"):
         return _imported(f"fillox.{name}")  # type: ignore[no-any-return]
+    # Where Dask looks for the `default_rng` of a bit generator's library.
+    if name == "random":
+        return _imported("fillox._generator.generator")  # type: ignore[no-any-return]
     raise AttributeError(f"module 'fillox' has no attribute {name!r}")

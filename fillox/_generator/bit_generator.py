@@ -93,9 +93,7 @@ class Fillox(np.random.BitGenerator):
     def state(self) -> Any:
         with self.lock:
             positions = self.positions | {_NUMPYS: self._words.position}
-            sequence = {
-                name: np.asarray(x, object).tolist() for name, x in self._seed_seq.state.items()
-            }
+            sequence = {name: _as_ints(x) for name, x in self._seed_seq.state.items()}
             own = vars(self.stream) | {"positions": positions, "seed_seq": sequence}
         return {"bit_generator": "Fillox", "state": own}
 
@@ -129,6 +127,13 @@ class Fillox(np.random.BitGenerator):
 class _NewGenerator:
     def __reduce__(self) -> Any:
         return imported("fillox").default_rng, (0,)
+
+
+def _as_ints(given: Any) -> Any:
+    """JSON takes none of NumPy's types."""
+    if isinstance(given, list | tuple | range | np.ndarray):
+        return list(map(_as_ints, given))
+    return given.item() if isinstance(given, np.generic) else given
 
 
 def _position(value: Any) -> int:

@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from operator import methodcaller
 
+import dask.array as da
 import numba
 import numpy as np
 import pandas as pd
@@ -124,7 +125,9 @@ def through_state(rng):
 @pytest.mark.parametrize(
     "copied", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)), through_state]
 )
-@pytest.mark.parametrize("seed", [fx.Stream(1 << 127, 7), np.arange(3)], ids=["stream", "array"])
+@pytest.mark.parametrize(
+    "seed", [fx.Stream(1 << 127, 7), [42, np.int64(1)]], ids=["stream", "list"]
+)
 def test_a_copy_goes_on_as_the_original_does(copied, seed):
     mixture(rng := fx.default_rng(seed))
     other = copied(rng)
@@ -229,6 +232,11 @@ def test_pandas_samples_rows():
     assert_same_bytes(rows, bulk(50, fx.Permutation(), name=".0")[:9])
     assert (frame.sample(25, weights="weight", random_state=fx.default_rng(7)).x % 2).all()
     assert_same_bytes(fx.default_rng(7).poisson(frame.x), bulk(50, fx.Poisson(np.arange(50))))
+
+
+def test_dask_gives_each_chunk_a_child():
+    drawn = da.random.default_rng(fx.default_rng(7)).normal(size=6, chunks=3).compute()
+    assert_same_bytes(drawn, np.hstack([x.normal(size=3) for x in fx.default_rng(7).spawn(2)]))
 
 
 def test_numba_takes_it_as_any_generator():
