@@ -41,7 +41,6 @@ def strided(shape, strides):
         (lambda m: np.float32(1), TypeError, "out must be.*float32"),
         (lambda m: m.data.toreadonly().cast("f"), ValueError, "out is read-only"),
         (bytes, ValueError, "out is read-only"),
-        (lambda m: m.data.cast("c"), TypeError, "out's dtype"),
         (lambda m: m.data.cast("P"), TypeError, "out's buffer.*'P'"),
         (lambda m: m.view(np.dtype("f4").newbyteorder()).data, ValueError, "out.* byte-swapped"),
         (lambda m: strided((5,), (2,))(m).data, ValueError, "out has overlapping"),

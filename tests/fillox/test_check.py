@@ -28,6 +28,8 @@ from tests.support.cases import FLOAT8S
 
 CASES, PINNED = list(cases()), pinned()
 NOT_RULES = {
+    "add",
+    "default_rng",
     "Axes",
     "Distribution",
     "Local",

@@ -43,7 +43,7 @@ def assembly(machine, rule, dtype):
     data = tile.compute(
         target,
         spec_of(formula, 10),
-        arguments,
+        tile.arguments_of(target, formula, arguments),
         U32,
         choose=lambda places: ir.VectorType(U32, target.lanes)(places),
         number=lambda places: (high, places + low),

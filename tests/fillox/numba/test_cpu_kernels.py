@@ -160,7 +160,12 @@ test_advice = follow(
         "so a filler cannot. Use float32",
         lambda: filler(fx.Normal, "float16"),
         lambda: filler(fx.Normal, "float32"),
-    )
+    ),
+    way_out(
+        "whose parameters then go in each call",
+        lambda: sampler(fx.Normal(0, 2), "float64"),
+        lambda: sampler(fx.Normal, "float64")(KEY, 0, 0.0, 2.0),
+    ),
 )
 
 
