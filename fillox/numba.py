@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,32 +12,17 @@ from fillox.engine.core.stream import Name, Seed, as_key
 from fillox.engine.cpu.isa import instruction_set
 from fillox.engine.elementwise.base import Elementwise
 from fillox.engine.elementwise.categorical import Categorical
+from fillox.engine.embedded.calls import as_tuple
 from fillox.engine.embedded.categories import CategoricalFunctions
 from fillox.engine.embedded.draws import returned_dtype
 from fillox.engine.embedded.functions import Functions
-from fillox.engine.generators import GENERATORS
 from fillox.engine.process.float_mode import in_default_mode
 from fillox.engine.process.jit import from_python, link
 
 __all__ = ["filler", "key", "sampler"]
 
 
-# Users' caches and pickles hold these classes' paths. Numba tells tuples apart by their names.
-class _Philox10Key(NamedTuple):
-    low: np.uint64
-    high: np.uint64
-
-    _generator = GENERATORS[10]  # type: ignore[misc]
-
-
-class _Philox7Key(NamedTuple):
-    low: np.uint64
-    high: np.uint64
-
-    _generator = GENERATORS[7]  # type: ignore[misc]
-
-
-def key(seed: Seed, name: Name = "") -> Any:
+def key(seed: Seed, name: Name = "") -> tuple[np.uint64, ...]:
     """A stream, as a plain value to pass to a kernel. Another seed or name compiles nothing.
 
     Parameters
@@ -50,8 +35,7 @@ def key(seed: Seed, name: Name = "") -> Any:
     >>> fx.numba.key(42, "paths") == fx.numba.key(fx.Stream(42).child("paths"))
     True
     """
-    rounds, number = as_key(seed, name)
-    return (_Philox10Key if rounds == 10 else _Philox7Key)(*np.frombuffer(number, np.uint64))
+    return as_tuple(as_key(seed, name))
 
 
 def sampler(rule: type, dtype: Any = None) -> Callable[..., Any]:

@@ -9,9 +9,24 @@ from llvmlite import ir
 from numba import TypingError, types
 
 from fillox.engine.core.dtypes import DType
+from fillox.engine.core.stream import Key
 from fillox.engine.elementwise.lanewise import Whole, as_whole
+from fillox.engine.generators import GENERATORS
 from fillox.engine.ir.lanes import Lanes, Target
 from fillox.engine.ir.spec import Generator, Pair
+
+_KEY_LENGTHS = {10: 2, 7: 3}
+"""By rounds. The length is part of a tuple's type, and Numba converts none to another.
+
+A named tuple could enter a `prange` only as the kernel's own argument.
+"""
+_GENERATORS = {types.UniTuple(types.uint64, n): GENERATORS[x] for x, n in _KEY_LENGTHS.items()}
+
+
+def as_tuple(key: Key) -> tuple[np.uint64, ...]:
+    """The seed's low and high halves, then zeros."""
+    rounds, seed = key
+    return tuple(np.frombuffer(seed.ljust(8 * _KEY_LENGTHS[rounds], b"\0"), np.uint64))
 
 
 def require(holds: object, argument: str, wanted: str, given: object) -> None:
@@ -37,10 +52,9 @@ class Call:
     """Its arguments are a key, an index and some parameters, in a tuple."""
 
     def __init__(self, key: Any, index: Any, parameters: Mapping[str, Any]) -> None:
-        generator: Any = getattr(getattr(key, "instance_class", None), "_generator", None)
-        require(generator, "key", "from fillox.numba.key", key)
+        require(key in _GENERATORS, "key", "from fillox.numba.key", key)
         require(isinstance(index, types.Integer), "the index", "an integer", index)
-        self.generator: Generator = generator
+        self.generator: Generator = _GENERATORS[key]
         self._dtypes = [dtype_of(*pair) for pair in {"index": index, **parameters}.items()]
 
     def read(self, target: Target, arguments: ir.Value) -> tuple[Pair, Lanes, list[Whole]]:

@@ -66,6 +66,19 @@ def test_a_prange_gives_the_same_on_any_threads_and_follows_the_keys_rounds(thre
     assert len(walk.signatures) <= 2
 
 
+def test_a_key_can_come_out_of_a_tuple_before_a_prange_but_not_be_converted():
+    @numba.njit((numba.typeof((KEY, 0.5)), numba.float64[::1]), parallel=True)
+    def kernel(settings, x):
+        key, std = settings
+        for i in numba.prange(x.size):
+            x[i] = normal(key, START + i, 0.0, std)
+
+    kernel((KEY, 0.5), x := np.empty(9))
+    assert_same_bytes(x, in_bulk(fx.Normal, "f8", (0, 0.5), 9))
+    with pytest.raises(TypeError, match="No matching definition"):
+        kernel((key(fx.Stream(SEED, 7)), 0.5), x)
+
+
 @pytest.mark.parametrize("count", [0, 1, 63, 64, 4099])
 def test_a_filler_writes_only_its_array(count):
     memory = np.full(count + 130, 9.0)
@@ -116,7 +129,7 @@ def test_an_index_outside_the_stream_is_invalid():
     ("function", "arguments", "message"),
     [
         (normal, (42, 0), "key must be from fillox.numba.key"),
-        (normal, (tuple(KEY), 0), "key must be from"),
+        (normal, ((4, 2), 0), "key must be from"),
         (normal, (KEY, 0.5), "the index must be an integer"),
         (normal, (KEY, 0, 1j), "mean must be a real number"),
         (normal, (KEY, 0, 0.0, np.ones(2)), "std must be a real number"),

@@ -49,7 +49,7 @@ def on_gpu(monkeypatch, one, dtype, parameters, seed=SEED, capability=HOPPER):
     ptx, _ = cuda.compile_ptx(chosen, signature, cc=capability, fastmath=True)
     assert spills(assemble(ptx)) == 0
     execute(ptx, COUNT // 32, 32, arguments, memory)
-    return memory.allocations[arguments[6]].data.view(dtype)
+    return memory.allocations[arguments[len(key(seed)) + 4]].data.view(dtype)
 
 
 @for_cases(CASES)
