@@ -62,23 +62,26 @@ def shape_of(given: Any) -> Shape:
     return tuple(held.shape if hasattr(held, "shape") else held.__cuda_array_interface__["shape"])
 
 
+def _with_exact_ints(argument: str, sequence: Any, found: Any, is_exact: bool) -> Any:
+    """NumPy makes floats of ints that stand beside a float, or of which one needs a uint64."""
+    if found.dtype != float or not (abs(found) >= 1 << 53).any():
+        return found
+    given = np.array(sequence, object)
+    if all(isinstance(x, Integral) and int(x) >= 0 for x in given.flat):
+        return given.astype(np.uint64)
+    if is_exact and ((given != found) & (found == found)).any():
+        raise TypeError(f"{argument} has numbers that no one dtype holds: {brief(sequence)}.")
+    return found
+
+
 def as_array(argument: str, value: Any, is_exact: bool = False) -> Any:
     """Only a sequence is copied. Any other array is looked at when it is read."""
     if not isinstance(value, list | tuple | range | array.array):
         return value
     try:
         found = np.asarray(value)
-        # NumPy makes floats of ints that stand beside a float, or of which one needs a uint64.
-        if (
-            found.dtype == float
-            and (abs(found) >= 1 << 53).any()
-            and not hasattr(value, "typecode")
-        ):
-            given = np.array(value, object)
-            if all(isinstance(x, Integral) and int(x) >= 0 for x in given.flat):
-                return given.astype(np.uint64)
-            if is_exact and ((given != found) & (found == found)).any():
-                raise TypeError(f"{argument} has numbers that no one dtype holds: {brief(value)}.")
+        if not isinstance(value, array.array):
+            found = _with_exact_ints(argument, value, found, is_exact)
         if found.dtype.kind in "biuf":
             return found
     except ValueError:

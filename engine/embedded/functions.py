@@ -1,7 +1,6 @@
 """What a sampler and a filler compile to, for given types of arguments."""
 
 from collections.abc import Callable
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -25,9 +24,10 @@ CHUNK = 1024
 
 
 def _gathered(builder: ir.IRBuilder, kind: ir.Type, items: list[Lanes]) -> ir.Value:
-    return reduce(
-        lambda x, i: builder.insert_value(x, items[i].value, i), range(len(items)), kind(None)
-    )
+    aggregate = kind(None)
+    for i, item in enumerate(items):
+        aggregate = builder.insert_value(aggregate, item.value, i)
+    return aggregate
 
 
 def require_row(out: Any, dtype: DType) -> None:

@@ -11,7 +11,7 @@ from fillox.engine.core.part import MAX_ELEMENTS, Shape
 from fillox.engine.elementwise.counting import as_stored, count_error, largest_count
 from fillox.engine.elementwise.lanewise import format_of
 from fillox.engine.ir.control import attempts, loop, repeat
-from fillox.engine.ir.lanes import U32, U64, Lanes, join, select, wide_product
+from fillox.engine.ir.lanes import U32, U64, Lanes, join, pick, select, wide_product
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block, Transform
 from fillox.engine.rules import Distribution
@@ -27,9 +27,7 @@ def _ranked(block: Block, index: Lanes, n: Lanes) -> Lanes:
     def keys(number: Lanes) -> list[Lanes]:
         return list(map(join, *block.at(number.halves()).planes(0, 1)))
 
-    first, second, third, fourth = keys(index >> 2)
-    pairs = (select(index & 1 == 0, *pair) for pair in ((first, second), (third, fourth)))
-    own, start = select(index & 2 == 0, *pairs), index - index % n
+    own, start = pick(keys(index >> 2), index), index - index % n
 
     def count(number: Lanes, rank: Lanes) -> tuple[Lanes, list[Lanes]]:
         for i, key in enumerate(keys(number)):

@@ -14,7 +14,6 @@ from fillox._untraced import shielded
 from fillox.engine.core.buffer import array_buffer
 from fillox.engine.core.dtypes import Array, DType
 from fillox.engine.core.part import MAX_ELEMENTS, Shape, as_shape, everything, following
-from fillox.engine.core.stream import Stream
 from fillox.engine.dispatch import prepare, require_valid, run
 from fillox.engine.elementwise.parameters import Local
 from fillox.engine.structured.dirichlet import Dirichlet
@@ -112,10 +111,8 @@ def dirichlets(source: Fillox, alpha: Any, shape: Shape) -> Array:
     if np.ndim(alpha) != 1:
         raise ValueError("alpha must be one row.")
     rule, rows, length = Dirichlet(np.asarray(alpha)), math.prod(shape), len(alpha)
-    (rounds, number), start = source.claim("Dirichlet", rows * length, length)
-    seed, index = (
-        Stream(int.from_bytes(number, "little"), rounds),
-        range(start // length, start // length + rows),
-    )
-    whole = MAX_ELEMENTS // length, length
-    return sample(whole, rule, seed=seed, dtype=FLOAT64, index=index).reshape(*shape, length)
+    first = source.claim("Dirichlet", rows * length, length)[1] // length
+    whole, name = (MAX_ELEMENTS // length, length), stream_name("Dirichlet")
+    index = range(first, first + rows)
+    drawn = sample(whole, rule, seed=source.stream, name=name, dtype=FLOAT64, index=index)
+    return drawn.reshape(*shape, length)
