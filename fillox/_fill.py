@@ -1,7 +1,6 @@
 """`fill`, `add`, `fill_many` and `sample`: check everything, then hand over to the engine."""
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -158,7 +157,7 @@ def fill_each(fills: Iterable[tuple[Name, Any]], seed: Seed, threads: int | None
     threads, key_of = as_threads(threads), namer(0 if is_generator else seed)
     outputs, steps, unseeded = Outputs(), list[Step](), []
     # What reads arrays runs alone, in its turn. One that an earlier fill writes is checked then.
-    readers: dict[int, Callable[[], None] | None] = {}
+    readers: dict[int, tuple[Name, bool]] = {}
     for name, pair in fills:
         try:
             if not isinstance(pair, (tuple, list)) or len(pair) != 2:
@@ -166,10 +165,13 @@ def fill_each(fills: Iterable[tuple[Name, Any]], seed: Seed, threads: int | None
             buffer, part = outputs.describe(pair[0])
             work = work_for(pair[1], part.whole, buffer.dtype)
             if type(work) is Tensor and work.distribution._arrays:
-                require_broadcast((work := with_arrays(work, buffer)).staged, part, local=True)
-                check = partial(require_valid, work, buffer, part, threads)
+                work = with_arrays(work, buffer)
                 is_written = any(x.meets(step.out) for x in work.arrays for step in steps)
-                readers[len(steps)] = within(name)(check) if is_written else check()
+                if is_written:
+                    require_broadcast(work.staged, part, local=True)
+                else:
+                    require_valid(work, buffer, part, threads)
+                readers[len(steps)] = name, is_written
             steps.append(prepare(work, key_of(name), buffer, part))
         except BaseException as error:
             outputs.release()
@@ -181,18 +183,26 @@ def fill_each(fills: Iterable[tuple[Name, Any]], seed: Seed, threads: int | None
     if is_generator:
         steps = [prepare(work, as_key(seed, name), out, part) for name, work, out, part in unseeded]
     done = 0
-    for turn, late_check in readers.items():
+    for turn, (name, is_written) in readers.items():
         run_all(steps[done:turn], threads)
         try:
-            if late_check:
-                late_check()
+            with within(name):
+                step = _as_it_stands(steps[turn], is_written, threads)
         except (TypeError, ValueError):
             outputs.finish()
             raise
-        run(steps[turn], threads)
+        run(step, threads)
         done = turn + 1
     run_all(steps[done:], threads)
     outputs.finish()
+
+
+def _as_it_stands(step: Any, is_written: bool, threads: int | None) -> Any:
+    """A step that reads arrays, in its turn. One that had to be copied is copied again."""
+    work = with_arrays(step.work, step.out)
+    if is_written or [x.address for x in work.arrays] != [x.address for x in step.work.arrays]:
+        require_valid(work, step.out, step.part, threads)
+    return step._replace(work=work)
 
 
 def sample(

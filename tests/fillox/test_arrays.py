@@ -294,3 +294,19 @@ def test_dask_and_jax_take_a_tensor(library):
 def test_a_ctypes_string_buffer_holds_bytes():
     found = fx.fill(ctypes.create_string_buffer(5), fx.Bits(), seed=1)
     assert found.raw == fx.sample(5, fx.Bits(), seed=1, dtype="u1").tobytes()
+
+
+def test_fill_many_reads_a_parameter_that_must_be_copied_in_its_turn():
+    z, swapped = pytest.importorskip("torch").ones(4).cfloat(), np.ones(4)
+    negated, big_endian = np.empty(4), np.empty(4)
+    fills = {
+        "z": (z, fx.Constant(5j)),
+        "swapped": (swapped, fx.Constant(np.array(7.0).byteswap().item())),
+        "negated": (negated, fx.Normal(z.conj().imag, 0)),
+        "big_endian": (big_endian, fx.Normal(swapped.view(">f8"), 0)),
+    }
+    fx.fill_many(fills, seed=1)
+    assert (negated.tolist(), big_endian.tolist()) == ([-5] * 4, [7] * 4)
+    z.fill_(-1j)
+    with pytest.raises(ValueError, match=r"bad: scale\[0\]"):
+        fx.fill_many({"z": fills["z"], "bad": (negated, fx.Rayleigh(z.conj().imag))}, seed=1)
