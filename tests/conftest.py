@@ -1,6 +1,14 @@
 """Settings for every test. A GPU host may have no more than numba, ml_dtypes and pytest."""
 
+import atexit
+import os
+import shutil
+import tempfile
 from importlib.util import find_spec
+
+# Importing Keras would otherwise ask for TensorFlow, and write to the user's ~/.keras.
+os.environ.update(KERAS_BACKEND="jax", KERAS_HOME=tempfile.mkdtemp(prefix="fillox-keras-"))
+atexit.register(shutil.rmtree, os.environ["KERAS_HOME"], ignore_errors=True)
 
 if find_spec("hypothesis"):
     from hypothesis import HealthCheck, settings

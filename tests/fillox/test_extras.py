@@ -22,6 +22,7 @@ def extras_that_install(library):
     [
         ("dask", "dask.py", advised("pip install 'fillox[dask]'")),
         ("jax", "jax.py", advised("pip install 'fillox[jax]'")),
+        ("keras", "keras.py", advised("pip install 'fillox[keras]'")),
         ("torch", "torch/__init__.py", advised("pip install 'fillox[torch]'")),
     ],
 )

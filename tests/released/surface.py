@@ -1,6 +1,6 @@
 """Describes the public API, a line for each thing. At each release, once the test passes:
 
-python -m tests.released.surface > tests/released/surface.txt
+KERAS_BACKEND=jax python -m tests.released.surface > tests/released/surface.txt
 """
 
 import ast
@@ -15,7 +15,7 @@ import click
 import fillox
 from fillox._cli.main import main
 
-SUBMODULES = "torch", "torch.init", "dask", "jax", "numba", "schemes.compat"
+SUBMODULES = "torch", "torch.init", "dask", "jax", "keras", "numba", "schemes.compat"
 
 
 def _is_ours(thing):
