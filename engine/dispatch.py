@@ -154,14 +154,17 @@ def _run_piecework(work: Work, key: Key, out: Buffer, part: Part, threads: int |
     if isinstance(work, Tensor) and is_staged and not isinstance(out, OpaqueBuffer):
         _write_staged(work, key, threads, out, part)
         return
+    has_arrays = isinstance(work, Tensor) and work.arrays
+    if isinstance(out, OpaqueBuffer) and out.defer and not has_arrays:
+        out.defer(key, part)
+        return
     write = writer(work, key, threads)
     if type(out) is Buffer:
         write(out.as_array(), part)
         return
     copy_in = out.copy_in if isinstance(out, OpaqueBuffer) else partial(_cuda().copy_in, out)
-    # A `Local` array lines up only with the whole part.
-    has_arrays = isinstance(work, Tensor) and work.arrays
     adds = work.formula.adds if isinstance(work, Program) else work.scale is not None
+    # A `Local` array lines up only with the whole part.
     for where, piece in part.pieces(part.size if has_arrays else PIECE_BYTES // out.dtype.itemsize):
         values = np.empty(piece.shape, out.dtype)
         if adds and isinstance(out, OpaqueBuffer):

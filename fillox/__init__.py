@@ -142,7 +142,7 @@ _pickles.keep_old_names()
 
 def __getattr__(name: str) -> _ModuleType:
     """Load the submodules that need a heavy library only when they are used."""
-    if name in ("dask", "jax", "numba", "torch"):
+    if name in ("dask", "jax", "keras", "numba", "torch"):
         return _imported(f"fillox.{name}")  # type: ignore[no-any-return]
     # Where Dask looks for the `default_rng` of a bit generator's library.
     if name == "random":

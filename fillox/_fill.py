@@ -7,7 +7,7 @@ import numpy as np
 
 from fillox._buffers.outputs import Outputs
 from fillox._buffers.parameters import with_arrays
-from fillox._untraced import shielded
+from fillox._untraced import TracedError, shielded, tracing
 from fillox.engine.binding import require_broadcast
 from fillox.engine.core.buffer import array_buffer
 from fillox.engine.core.checks import as_threads, brief, placed, within
@@ -51,7 +51,7 @@ def fill(
     threads : int, optional
         The most CPU threads to use. It never changes a value.
     """
-    shielded(_fill)(out, rule, seed, name, shape, index, as_threads(threads))
+    shielded(_fill, _compiled)(out, rule, seed, name, shape, index, as_threads(threads))
     return out
 
 
@@ -88,7 +88,7 @@ def add(
     >>> np.array_equal(x, 1 + 0.5 * fx.sample(4, fx.Normal(), seed=0, name="step 1", dtype="f8"))
     True
     """
-    shielded(_fill)(out, rule, seed, name, shape, index, as_threads(threads), scale)
+    shielded(_fill, _compiled)(out, rule, seed, name, shape, index, as_threads(threads), scale)
     return out
 
 
@@ -105,7 +105,7 @@ def _fill(
     """Given a scale, it adds."""
     outputs = Outputs()
     try:
-        buffer, part = outputs.describe(out, shape, index, scale != ())
+        buffer, part = outputs.describe(out, rule, shape, index, scale)
         if scale:
             work = work_for_sum(rule, part.whole, buffer.dtype, *scale)
         else:
@@ -113,11 +113,21 @@ def _fill(
         if type(work) is Tensor and work.distribution._arrays:
             require_valid(work := with_arrays(work, buffer), buffer, part, threads)
         step = prepare(work, as_key(seed, name), buffer, part)
+    except TracedError:
+        if tracing.emit and tracing.emit(out, rule, seed, name, shape, index, threads, *scale):
+            return
+        raise
     except BaseException:
         outputs.release()
         raise
     run(step, threads)
     outputs.finish()
+
+
+def _compiled(*arguments: Any) -> None:
+    """What an operator cannot take breaks the graph."""
+    if not (tracing.emit and tracing.emit(*arguments)):
+        shielded(_fill)(*arguments)
 
 
 def fill_many(
@@ -162,7 +172,7 @@ def fill_each(fills: Iterable[tuple[Name, Any]], seed: Seed, threads: int | None
         try:
             if not isinstance(pair, (tuple, list)) or len(pair) != 2:
                 raise TypeError(f"each of fills must be a pair (out, rule), got {brief(pair)}.")
-            buffer, part = outputs.describe(pair[0])
+            buffer, part = outputs.describe(pair[0], pair[1])
             work = work_for(pair[1], part.whole, buffer.dtype)
             if type(work) is Tensor and work.distribution._arrays:
                 work = with_arrays(work, buffer)

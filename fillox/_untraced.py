@@ -13,6 +13,18 @@ R = TypeVar("R")
 _disabled: dict[Any, Any] = {}
 
 
+class TracedError(ValueError):
+    """A tracer is making a graph, which holds only torch's operators."""
+
+
+class _Tracing:
+    emit: Callable[..., bool] | None = None
+    """Puts a fill into the graph, if it can. Importing `fillox.torch` sets it."""
+
+
+tracing = _Tracing()
+
+
 def _hidden(function: Callable[P, R]) -> Callable[P, R]:
     """`torch.compiler.disable`, which would import the compiler, only once that has been."""
     # It has this name only once another thread's import of it is all but over.
@@ -29,8 +41,13 @@ def untraced(function: Callable[P, R]) -> Callable[P, R]:
     return call
 
 
-def shielded(function: Callable[P, R]) -> Callable[P, R]:
-    """For one call: untraced, and in default float mode. Quicker than those two decorators."""
+def shielded(function: Callable[P, R], compiled: Callable[..., R] | None = None) -> Callable[P, R]:
+    """For one call: untraced, and in default float mode. Quicker than those two decorators.
+
+    torch.compile traces `compiled` in its place, if there are operators for that to emit.
+    """
     if "torch._dynamo" in sys.modules:
+        if compiled and tracing.emit and sys.modules["torch"].compiler.is_dynamo_compiling():
+            return compiled
         function = _hidden(function)
     return function if is_default() else in_default_mode(function)

@@ -6,6 +6,7 @@
 import multiprocessing
 import resource
 import sys
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from statistics import median
 from time import perf_counter
@@ -76,6 +77,28 @@ def first_build(builder, dtype, start_numba=False):
     return seconds, (peak_bytes() - imports) / sum(x.nbytes for x in model.parameters())
 
 
+def add_lora(folder, start_numba=False):
+    """Its seconds, and the peak over the loaded model's: with the imports, and above them."""
+    from peft import LoraConfig, get_peft_model
+
+    if start_numba:
+        fillox.sample(4, fillox.Normal(), seed=0)
+    imports, model = peak_bytes(), GPT2LMHeadModel.from_pretrained(folder)
+    # The weights are mapped from the file, and count only once they have been read.
+    sum(x.detach().sum() for x in model.parameters())
+    loaded, config = peak_bytes(), LoraConfig(target_modules=["c_attn"], fan_in_fan_out=True)
+    seconds, _ = timed(
+        lambda: fillox.torch.materialize(lambda: get_peft_model(model, config), seed=0)
+    )
+    return seconds, peak_bytes() / loaded, (peak_bytes() - imports) / (loaded - imports)
+
+
+def lora_on_gpt2(*options):
+    with tempfile.TemporaryDirectory() as folder:
+        fillox.torch.record(gpt2).save(folder, seed=0, force=True)
+        return in_fresh_process(add_lora, folder, *options)
+
+
 def record_llama():
     """Its seconds, and the peak MiB of the whole process."""
     seconds, _ = timed(fillox.torch.record, llama_70b)
@@ -117,6 +140,15 @@ class GPT2:
     track_peak_over_weights.unit = "ratio"
 
 
+class LoRA:
+    timeout = 600
+
+    def track_peak_over_loaded(self):
+        return lora_on_gpt2()[2]
+
+    track_peak_over_loaded.unit = "ratio"
+
+
 class Llama70B:
     number, repeat, warmup_time, timeout = 1, 3, 0, 600
 
@@ -152,6 +184,12 @@ def main(turns=5):
         _, peak = in_fresh_process(first_build, "materialize", dtype, True)
         print(f"  with Numba's start-up counted as an import, a peak of {peak:.2f} times")
         print(f"  materialize is {median(b / a for a, b in times):.1f} times as fast")
+    for start_numba in False, True:
+        seconds, whole, above = lora_on_gpt2(start_numba)
+        print(
+            f"LoRA on a loaded GPT-2{', Numba started' * start_numba}: {seconds:.2f} s, and a peak of "
+            f"{whole:.3f} times, or {above:.3f} above the imports"
+        )
     seconds, peak = in_fresh_process(record_llama)
     print(f"Llama 70B: recorded in {seconds:.1f} s, in a process of {peak:.0f} MiB")
     for world in WORLDS:

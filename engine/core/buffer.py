@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from fillox.engine.core.dtypes import Array, DType
-from fillox.engine.core.part import Shape
+from fillox.engine.core.part import Part, Shape
+from fillox.engine.core.stream import Key
 
 _MOST_SEARCHED: Any = 1000
 """Steps of the search for a shared byte, after which one is assumed."""
@@ -88,6 +89,8 @@ class OpaqueBuffer(Buffer):
     copy_in: Callable[[tuple[slice, ...], Array], object]
     """Stores values at those slices."""
     copy_out: Callable[[tuple[slice, ...], Array], object]
+    defer: Callable[[Key, Part], object] | None = None
+    """If given, it is told of a fill that reads no array, and computes the values later."""
 
 
 def array_buffer(array: Array) -> Buffer:

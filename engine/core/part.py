@@ -68,12 +68,11 @@ class Part:
 
     def narrowed(self, inner: "Part") -> "Part":
         """The part of the whole that is `inner` of this one's output."""
-        chosen = iter(inner.selections)
-        selections = tuple(
-            _taken(selection, next(chosen)) if kept else selection
-            for selection, kept in zip(self.selections, self.kept, strict=True)
-        )
-        return Part(self.whole, selections, self.kept)
+        selections, kept = list(self.selections), list(self.kept)
+        axes = (axis for axis, is_kept in enumerate(self.kept) if is_kept)
+        for axis, places, is_kept in zip(axes, inner.selections, inner.kept, strict=True):
+            selections[axis], kept[axis] = _taken(selections[axis], places), is_kept
+        return Part(self.whole, tuple(selections), tuple(kept))
 
     def index(self) -> tuple[Any, ...]:
         """The `index=` that selects it."""

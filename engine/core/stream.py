@@ -92,7 +92,11 @@ def namer(seed: Seed) -> Callable[[Name], Key]:
 
 
 def as_stream(seed: Seed, name: Name = "") -> Stream:
-    rounds, number = as_key(seed, name)
+    return stream_of(as_key(seed, name))
+
+
+def stream_of(key: Key) -> Stream:
+    rounds, number = key
     return Stream(int.from_bytes(number, "little"), rounds)
 
 

@@ -25,6 +25,9 @@ def bands(shape: Shape, rows: Shape) -> Iterator[Part]:
 
 def _on_host(row: Any) -> Any:
     """NumPy is not allowed to read a GPU's memory, or a tensor that needs a gradient."""
+    if isinstance(row, np.ndarray):
+        # Under torch.compile it would seem to have both of these attributes.
+        return row
     if hasattr(row, "detach"):
         return row.detach().cpu().tolist() if row.is_complex() else row.detach().cpu().double()
     if hasattr(row, "__cuda_array_interface__"):

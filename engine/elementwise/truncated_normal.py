@@ -129,9 +129,11 @@ class TruncatedNormal(Elementwise):
         require_ordered(self.low, self.high)
         if self.low == math.inf or self.high == -math.inf:
             raise ValueError(f"low and high must enclose a finite value, got {self!r}.")
+        if self.low <= self.mean <= self.high:
+            return
         low, high = self._exact_bounds()
         distance = max(low - Fraction(self.mean), Fraction(self.mean) - high)
-        if low < high and distance > 0 and not self.std:
+        if low < high and not self.std:
             raise ValueError(f"with std=0 the mean must lie between low and high, got {self!r}.")
         if low < high and distance > quantile.FURTHEST_SIGMAS * Fraction(self.std):
             raise ValueError(

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from fillox.engine.core.checks import brief, integer
 from fillox.engine.core.part import Shape
 
@@ -13,7 +11,10 @@ AxisGroup: TypeAlias = tuple[int, ...]
 
 def as_group(argument: str, axes: Any) -> AxisGroup:
     """A group from an int or a sequence of ints."""
-    listed: Iterable[Any] = axes if np.iterable(axes) and not isinstance(axes, str) else [axes]
+    is_many = (
+        isinstance(axes, Iterable) and getattr(axes, "ndim", True) and not isinstance(axes, str)
+    )
+    listed: Iterable[Any] = axes if is_many else [axes]
     return tuple(integer(f"each of {argument}", axis) for axis in listed)
 
 

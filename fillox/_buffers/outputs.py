@@ -22,14 +22,17 @@ class Outputs:
     _views: list[memoryview] | None = None
 
     def describe(
-        self, out: Any, shape: Any = None, index: Any = None, is_read: bool = False
+        self, out: Any, rule: Any, shape: Any = None, index: Any = None, scale: Any = ()
     ) -> tuple[Buffer, Part]:
-        """The memory to write, and the part of the whole tensor that belongs there."""
+        """The memory to write, and the part of the whole tensor that belongs there.
+
+        The rule, and `add`'s scale in a tuple, are for a tensor that is only being recorded.
+        """
         if isinstance(out, np.ndarray):
             buffer, is_writable = array_buffer(out), out.flags.writeable
         elif isinstance(out, getattr(sys.modules.get("torch"), "Tensor", ())):
             self._tensors = self._tensors or imported("fillox._buffers.tensor").Tensors()
-            return self._tensors.describe(out, shape, index, is_read)  # type: ignore[no-any-return]
+            return self._tensors.describe(out, rule, shape, index, scale)  # type: ignore[no-any-return]
         elif isinstance(getattr(out, "__cuda_array_interface__", None), Mapping):
             buffer = imported("fillox._buffers.device").interface_buffer(out)
             return buffer, part_held_by(buffer.shape, shape, index)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from fillox._buffers.wrappers import inside
 from fillox.engine.core.part import Part, Selection, everything
 
 _SHARDS = "Shard", "_StridedShard"
@@ -19,11 +20,11 @@ def is_distributed(tensor: torch.Tensor) -> bool:
 def local_part(tensor: torch.Tensor) -> tuple[torch.Tensor, Part]:
     """A tensor's memory on this rank, detached, and the part of the tensor that it holds."""
     if not is_distributed(tensor):
-        return tensor.detach(), everything(tuple(tensor.shape))
+        return inside(tensor).detach(), everything(tuple(tensor.shape))
     sharded: Any = tensor
     whole = tuple(tensor.shape)
     with torch.no_grad():
-        local = sharded.to_local().detach()
+        local = inside(sharded.to_local()).detach()
     if sharded.device_mesh.get_coordinate() is None:
         return local.new_empty(0), Part((0,), (range(0),), (True,))
     if not all(p.is_replicate() or type(p).__name__ in _SHARDS for p in sharded.placements):

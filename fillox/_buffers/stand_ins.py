@@ -12,6 +12,8 @@ import torch
 from torch import nn
 from torch.utils.weak import WeakIdKeyDictionary
 
+from fillox._buffers.wrappers import inside
+
 _FSDP2 = "torch.distributed.fsdp._fully_shard._fsdp_state"
 _unflattened_shapes: Any = WeakIdKeyDictionary()
 
@@ -91,6 +93,7 @@ def _copies(group: Any) -> list[torch.Tensor]:
 def storage_address(tensor: torch.Tensor) -> int | None:
     """Its address, which views share."""
     try:
-        return int(getattr(tensor, "_local_tensor", tensor).untyped_storage().data_ptr()) or None
+        local = inside(getattr(tensor, "_local_tensor", tensor))
+        return int(local.untyped_storage().data_ptr()) or None
     except (RuntimeError, ValueError):
         return None

@@ -3,7 +3,6 @@
 import ctypes
 import mmap
 import sys
-from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -11,13 +10,15 @@ import numpy as np
 import torch
 
 from fillox._buffers.device import on_gpu
-from fillox._buffers.shards import is_distributed, local_part
+from fillox._buffers.shards import local_part
 from fillox._buffers.stand_ins import (
     gathered_storages,
     may_stand_in,
     require_not_gathered,
     require_whole,
 )
+from fillox._buffers.wrappers import inside
+from fillox._untraced import TracedError
 from fillox.engine.core.buffer import Buffer, OpaqueBuffer
 from fillox.engine.core.checks import within
 from fillox.engine.core.dtypes import DTYPES, Array, DType
@@ -37,26 +38,24 @@ class Tensors:
         _require_no_tracer()
         self._gathered = gathered_storages()
         self._written: list[torch.Tensor] = []
-        self._afterwards: list[Callable[[], None]] = []
 
-    def describe(self, out: Any, shape: Any, index: Any, is_read: bool) -> tuple[Buffer, Part]:
+    def describe(
+        self, out: Any, rule: Any, shape: Any, index: Any, scale: tuple[Any, ...]
+    ) -> tuple[Buffer, Part]:
         if not self._gathered and (buffer := _ordinary_buffer(out)):
             self._written.append(out)
             return buffer, part_held_by(buffer.shape, shape, index)
-        if hasattr(out, "_stand_in"):
-            out, record = out._stand_in(is_read)
-            self._afterwards.append(record)
+        if hasattr(recorded := inside(out), "_as_output"):
+            return recorded._as_output(rule, *scale), part_held_by(tuple(out.shape), shape, index)
         local, held = writable_part(out)
         require_not_gathered(local, self._gathered)
         buffer, part = _any_buffer(local), part_held_by(tuple(out.shape), shape, index)
-        self._afterwards.append(partial(tell_autograd, out, local))
+        self._written += out, local
         # A rank outside the mesh has an empty buffer. It still checks the rule, and draws a seed.
         return buffer, part.narrowed(held) if held.whole == out.shape else part
 
     def finish(self) -> None:
-        torch.autograd.graph.increment_version(self._written)
-        for step in self._afterwards:
-            step()
+        tell_autograd(self._written)
 
 
 def _ordinary_buffer(out: torch.Tensor) -> Buffer | None:
@@ -110,21 +109,21 @@ def readable_buffer(name: str, tensor: torch.Tensor, on_host: bool) -> Buffer:
         return _any_buffer(tensor.cpu() if on_host else tensor, name)
 
 
-def _as_tensor(values: Array, dtype: torch.dtype) -> torch.Tensor:
+def as_tensor(values: Array, dtype: torch.dtype) -> torch.Tensor:
     return torch.from_numpy(values.reshape(-1).view(np.uint8)).view(dtype).view(values.shape)
 
 
 def _copy_in(out: torch.Tensor, where: tuple[slice, ...], values: Array) -> None:
-    out[where].copy_(_as_tensor(values, out.dtype))
+    out[where].copy_(as_tensor(values, out.dtype))
 
 
 def _copy_out(out: torch.Tensor, where: tuple[slice, ...], values: Array) -> None:
-    _as_tensor(values, out.dtype).copy_(out[where])
+    as_tensor(values, out.dtype).copy_(out[where])
 
 
-def tell_autograd(out: torch.Tensor, local: torch.Tensor) -> None:
+def tell_autograd(written: list[torch.Tensor]) -> None:
     """Kernels write behind its back, so a backward pass would use the new values unawares."""
-    torch.autograd.graph.increment_version([out, local] if is_distributed(out) else out)
+    torch.autograd.graph.increment_version(written)
 
 
 @cache
@@ -168,9 +167,10 @@ def _require_no_tracer() -> None:
     """A graph holds only torch's operators, so it would run without the fill."""
     make_fx = sys.modules.get("torch.fx.experimental.proxy_tensor")
     if torch.jit.is_tracing() or (make_fx and make_fx.get_proxy_mode()):  # type: ignore[attr-defined, no-untyped-call]
-        raise ValueError(
-            "A fill cannot be traced by make_fx, torch.export or torch.jit.trace: the graph would "
-            "lack it. Fill the tensor outside the traced function, and pass it in."
+        raise TracedError(
+            "This fill cannot be traced: the graph would lack it. Fill the tensor outside the "
+            "traced function, and pass it in. Or import fillox.torch, after which make_fx and "
+            "export take fill and add, on a plain tensor and with an int or a Stream as the seed."
         )
 
 

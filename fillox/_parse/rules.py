@@ -51,21 +51,24 @@ def vocabulary() -> dict[str, Callable[..., Any]]:
     }
 
 
-def parse_rule(text: object) -> Rule:
-    """The rule that `text` spells. The brackets of a call with no arguments are optional."""
+def parse_rule(text: object, **arrays: Any) -> Rule:
+    """The rule that `text` spells, given `arrays` for fields that it leaves out.
+
+    The brackets of a call with no arguments are optional.
+    """
     if not isinstance(text, str):
         raise TypeError(f'rule must be text such as "Normal(std=0.02)", got {brief(text)}.')
     if len(text) > MAX_RULE_LENGTH:
         raise ValueError(f"rule must have at most {MAX_RULE_LENGTH} characters, got {len(text)}.")
-    return _parse(text.strip().replace("\N{MINUS SIGN}", "-"))
+    plain = text.strip().replace("\N{MINUS SIGN}", "-")
+    return _parse(plain, **arrays) if arrays else _remembered(plain)
 
 
-@lru_cache(maxsize=1024)
-def _parse(text: str) -> Rule:
+def _parse(text: str, **given: Any) -> Rule:
     try:
         with warnings.catch_warnings(action="ignore"):
             node = ast.parse(text, mode="eval").body
-        rule: Rule = _call(node if isinstance(node, ast.Call) else ast.Call(node, [], []))
+        rule: Rule = _call(node if isinstance(node, ast.Call) else ast.Call(node, [], []), given)
     except (SyntaxError, UnicodeError, RecursionError, MemoryError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else "it is too odd or too deep"
         raise ValueError(
@@ -73,17 +76,21 @@ def _parse(text: str) -> Rule:
         ) from None
     if not hasattr(rule, "resolve"):
         raise ValueError(f'{brief(text)} is not a rule. Try "Normal(std=0.02)".')
-    if arrays := getattr(rule, "_arrays", ()):
+    if arrays := [x for x in getattr(rule, "_arrays", ()) if x not in given]:
         raise ValueError(f"{arrays[0]} in {brief(text)} is an array, which only Python can pass.")
     return rule
 
 
-def _call(node: ast.Call) -> Any:
+_remembered = lru_cache(maxsize=1024)(_parse)
+
+
+def _call(node: ast.Call, arrays: dict[str, Any]) -> Any:
     names = _look_up(_MODULE_PREFIX.sub("", ast.unparse(node.func)))
     arguments = [_value(argument) for argument in node.args]
     keywords = {(given.arg or "**").lower(): _value(given.value) for given in node.keywords}
     if len(keywords) < len(node.keywords):
         raise ValueError(f"{names[0]} is given an argument twice. Keep one.")
+    keywords |= arrays
     faults = []
     for name in names:
         signature = inspect.signature(maker := vocabulary()[name])
@@ -133,7 +140,7 @@ def _value(node: ast.expr) -> Any:
         case ast.Call(func=ast.Name(id="complex"), args=[_, _] as pair, keywords=[]):
             return complex(*(real("a complex number", _value(x), infinite=True) for x in pair))
         case ast.Call():
-            return _call(node)
+            return _call(node, {})
     raise ValueError(
         f"a rule's arguments must be plain numbers, words or tuples, got {brief(ast.unparse(node))}"
         ". Nothing is evaluated, so write the value itself."

@@ -8,9 +8,9 @@ if find_spec("torch") is None:
     )
 
 from fillox import _pickles
-from fillox.torch import init
+from fillox.torch import _operators, init  # noqa: F401
 from fillox.torch._plan import Plan, materialize, record
-from fillox.torch._recording.lazy import RecordingError
+from fillox.torch._recording.context import RecordingError
 from fillox.torch._rules import init_module
 
 __all__ = ["Plan", "RecordingError", "init", "init_module", "materialize", "record"]

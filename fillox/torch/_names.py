@@ -54,7 +54,12 @@ def joined(prefix: str, name: object) -> str:
     return f"{prefix}.{name}" if prefix else str(name)
 
 
-def modules(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
+def prefixes(name: str) -> list[str]:
+    """The names of what lies above a tensor, from the model's own, which is empty."""
+    return ["", *(name[:i] for i, letter in enumerate(name) if letter == ".")]
+
+
+def modules(module: nn.Module) -> Iterator[tuple[str, nn.Module]]:
     """As `named_modules(remove_duplicate=False)`. A wrapper has the name of what it wraps."""
     above: set[nn.Module] = set()
 
@@ -66,7 +71,7 @@ def modules(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Modul
                 yield from visit(child, name if _wraps(module, key) else joined(name, key))
         above.remove(module)
 
-    return visit(module, prefix)
+    return visit(module, "")
 
 
 def _wraps(module: nn.Module, key: str) -> bool:
@@ -81,9 +86,9 @@ def unwrapped(model: nn.Module) -> nn.Module:
     return model
 
 
-def slots(model: nn.Module, prefix: str = "") -> list[Slot]:
+def slots(model: nn.Module) -> list[Slot]:
     """All parameters, then all buffers, then tensors kept in plain attributes. Ties repeat."""
-    found = list(modules(model, prefix))
+    found = list(modules(model))
     tables: Any = ("parameter", _private.parameters), ("buffer", _private.buffers)
     registered = [
         Slot(joined(name, key), kind, module, table(module), key)

@@ -1,7 +1,7 @@
 """`record`, `Plan` and `materialize`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -16,13 +16,15 @@ from fillox.engine.core.checks import as_threads
 from fillox.engine.core.stream import Seed, Stream, as_stream
 from fillox.torch._names import require_module
 from fillox.torch._private import parameters_as_made
-from fillox.torch._recording.recording import Recording, record_checked
+from fillox.torch._recording.recording import Recording, record_apart, record_checked
 from fillox.torch._recording.undo import undone_on_error
-from fillox.torch._replay.fill_model import give_memory, match, with_skipped_buffers
-from fillox.torch._replay.materialize import make_real
-from fillox.torch._replay.replay import Replay, as_float_dtype, checked_value, require_sound
+from fillox.torch._replay.fill_model import give_memory, with_skipped_buffers
+from fillox.torch._replay.matching import Request, match, without_outside
+from fillox.torch._replay.materialize import changes, make_real
+from fillox.torch._replay.ranks import check_shares, warn_of_marked_shards
+from fillox.torch._replay.replay import Output, Replay, as_float_dtype, checked_value, require_sound
 from fillox.torch._replay.save import Pourer, configuration, stored_tensors
-from fillox.torch._replay.table import table
+from fillox.torch._replay.table import Planned, planned, table
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -36,6 +38,16 @@ class Plan:
     def __repr__(self) -> str:
         return table(self._recording)
 
+    @property
+    def tensors(self) -> dict[str, Planned]:
+        """For each name, ties included, a named tuple of `shape`, `dtype`, `rule` and `status`.
+
+        The rule is None unless the tensor is one plain draw or a constant. The status is
+        "reproducible", "evaluated by torch", "from outside the factory", "never initialised" or
+        "drawn from a foreign generator".
+        """
+        return planned(self._recording)
+
     def __reduce__(self) -> NoReturn:
         raise TypeError("A Plan cannot be pickled or copied. Call record in each process.")
 
@@ -47,6 +59,9 @@ class Plan:
         seed: Seed,
         device: torch.device | str | int | None = None,
         prefix: str = "",
+        only: str | Iterable[str] | None = None,
+        parts: Mapping[str, Any] | None = None,
+        rename: Callable[[str], str] | None = None,
         allow_uninitialized: bool = False,
         allow_foreign: bool = False,
         threads: int | None = None,
@@ -63,30 +78,39 @@ class Plan:
             its real parameters, and otherwise the CPU. Other tensors stay where they are.
         prefix : str
             The name of `model` in the recorded model, if it is a submodule.
+        only : list of str, optional
+            The model's names, or `fnmatch` patterns, of the tensors to fill. The others are left
+            untouched, and need not be in the plan.
+        parts : dict, optional
+            For a name or a pattern, the `index` in the plan's tensor of the model's plain shard.
+        rename : callable, optional
+            Gives the plan's name, less `prefix`, for each of the model's.
 
         The other arguments are those of `materialize`.
         """
         require_module("model", model)
-        if not isinstance(prefix, str):
-            raise TypeError(f"prefix must be a str, got {prefix!r}.")
+        recording, request = self._recording, Request(prefix, only, parts, rename)
         target, threads = None if device is None else _as_device(device), as_threads(threads)
-        recording, prefix = self._recording, prefix.removesuffix(".")
         reshard(model)
-        with parameters_as_made(), with_skipped_buffers(recording, model, prefix):
-            places = match(recording, model, prefix)
+        with parameters_as_made(), with_skipped_buffers(recording, model, request):
+            places = match(recording, model, request)
             require_sound(recording, places, allow_uninitialized, allow_foreign)
+            check_shares(recording, model, request, places)
+            places = without_outside(places)
             values = [
-                (slot, checked_value(slot.name, recorded.value, slot.tensor.dtype))
+                (checked_value(x.slot.name, contents, x.slot.tensor.dtype), x)
                 for recorded, group in places.items()
-                for slot in group
+                for contents in [recorded.contents()]
+                for x in group
             ]
-            replay = Replay(recording, seed, threads)
+            with undone_on_error(seed=seed):
+                replay = Replay(recording, seed, threads)
             give_memory(model, places, target)
-            replay.write(
-                *{id(slot.tensor): (value, slot.tensor) for slot, value in values}.values()
-            )
+            outputs = {id(x.slot.tensor): Output(v, x.slot.tensor, x.part) for v, x in values}
+            replay.write(*outputs.values())
             for recorded, group in places.items():
-                replay.write_grad(recorded, group[0].tensor)
+                for slot, part in group:
+                    replay.write_grad(recorded, slot.tensor, part)
         return model
 
     @untraced
@@ -128,7 +152,9 @@ class Plan:
         recording, chosen = self._recording, as_float_dtype(dtype)
         stored = stored_tensors(recording)
         require_sound(recording, stored.values(), allow_uninitialized, allow_foreign)
-        values = {k: checked_value(k, x.value, x.dtype_under(chosen)) for k, x in stored.items()}
+        values = {
+            k: checked_value(k, x.contents(), x.dtype_under(chosen)) for k, x in stored.items()
+        }
         replay = Replay(recording, seed, threads)
         pourer = Pourer(replay.evaluator)
         entries = [pourer.entry(key, value, recording.streams) for key, value in values.items()]
@@ -139,11 +165,11 @@ class Plan:
 def record(factory: Callable[[], nn.Module]) -> Plan:
     """Run `factory` without storage, and note how it initialises each tensor.
 
-    `factory` must build a new model each time. It is called twice, to show any random generator
-    that fillox does not see.
+    `factory` builds a new model, or extends an existing one, which is then put back as it was. It
+    is called twice, to show any random generator that fillox does not see.
     """
-    with undone_on_error(factory), parameters_as_made():
-        return Plan(record_checked(factory))
+    with undone_on_error(factory) as before, parameters_as_made():
+        return Plan(record_apart(factory, before))
 
 
 @untraced
@@ -162,7 +188,8 @@ def materialize(
     Parameters
     ----------
     factory : callable
-        Builds the model, as in `lambda: Model(config)`. See `record`.
+        Builds the model, as in `lambda: Model(config)`, or extends an existing one in place, as
+        in `lambda: get_peft_model(loaded, config)`. It is called twice.
     seed : int, Stream or numpy.random.Generator
         As in `fillox.fill`.
     dtype : optional
@@ -175,12 +202,13 @@ def materialize(
         The most CPU threads to use. It never changes a value.
     """
     target, chosen, threads = _as_device(device), as_float_dtype(dtype), as_threads(threads)
-    with undone_on_error(factory, seed), parameters_as_made():
+    with undone_on_error(factory, seed) as before, parameters_as_made():
         root = as_stream(seed)
-        recording = record_checked(factory)
+        recording = record_checked(factory, before)
         require_sound(recording, recording.tensors, allow_uninitialized, allow_foreign)
-        values = [checked_value(x.name, x.value, x.dtype_under(chosen)) for x in recording.tensors]
-        make_real(recording, values, Replay(recording, root, threads), target)
+        warn_of_marked_shards((x.name, x.tensor) for x in recording.tensors if x.is_random)
+        pairs = changes(recording, chosen, target)
+        make_real(recording, pairs, Replay(recording, root, threads), target)
     return recording.model  # type: ignore[return-value]
 
 

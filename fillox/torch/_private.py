@@ -2,9 +2,10 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from traceback import walk_stack
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple, Self
 
@@ -29,6 +30,7 @@ try:
     trunc = inspect.unwrap(torch.nn.init._no_grad_trunc_normal_)
     orthogonal = inspect.unwrap(torch.nn.init.orthogonal_)
     sparse = inspect.unwrap(torch.nn.init.sparse_)
+    _SHAPELESS = torch.nn.UninitializedParameter, torch.nn.UninitializedBuffer
 except AttributeError as error:
     raise ImportError(unsupported("work")) from error
 
@@ -68,11 +70,20 @@ class Storageless(torch.Tensor):
     def take_layout(self, other: torch.Tensor) -> None:
         SET_DATA(self, other)
 
+    def take_place_of(self, shapeless: torch.Tensor) -> None:
+        """Have a lazy module's tensor become one like this, as it is given its shape."""
+        with torch._C.DisableTorchFunction():
+            swap_in(shapeless, self)
+        vars(shapeless)["cls_to_become"] = type(self)
+        if isinstance(shapeless, torch.nn.Parameter):
+            vars(shapeless)["_is_param"] = True
+
     def turn_into(self, real: torch.Tensor, kind: type[torch.Tensor]) -> None:
         """Become a real tensor in place, so that every reference to this object stays good."""
         swap_in(self, real)
         self.__class__ = kind  # type: ignore[assignment]
-        self.__dict__.pop("_is_param", None)
+        for mark in "_is_param", "cls_to_become":
+            self.__dict__.pop(mark, None)
 
 
 def swap_in(tensor: torch.Tensor, real: torch.Tensor) -> None:
@@ -93,6 +104,11 @@ def set_hooks(tensor: torch.Tensor, hooks: dict[str, Any]) -> None:
     """Assigning a table, even the tensor's own, is what tells autograd of it."""
     for name, table in hooks.items():
         setattr(tensor, name, table)
+
+
+def version(tensor: torch.Tensor) -> int:
+    """It rises at each write that autograd sees."""
+    return 0 if tensor.is_inference() else int(tensor._version)
 
 
 def is_recomputed(module: torch.nn.Module, key: object) -> bool:
@@ -155,6 +171,27 @@ def caller() -> tuple[CodeType, dict[str, Any]]:
 TRUNC_NORMAL, ORTHOGONAL, SPARSE, NEW_PARAMETER = _WATCHED = tuple(
     function.__code__ for function in (trunc, orthogonal, sparse, torch.nn.Parameter.__new__)
 )
+
+
+_NEW_SHAPELESS = [kind.__new__.__code__ for kind in _SHAPELESS]
+_GIVE_SHAPE = _SHAPELESS[0].materialize.__code__
+
+
+def _is_called_from(codes: Sequence[CodeType]) -> bool:
+    """Other function modes, such as that of `torch.device`, can lie between."""
+    frames = (frame for frame, _ in walk_stack(sys._getframe(2)))
+    called = next(x.f_code for x in frames if x.f_code.co_name != "__torch_function__")
+    return called in codes
+
+
+def is_making_shapeless() -> bool:
+    """Whether a function mode was called to make the empty tensor of a lazy module."""
+    return _is_called_from(_NEW_SHAPELESS)
+
+
+def is_giving_shape() -> bool:
+    """Whether a function mode was called by a lazy module's tensor that is taking its shape."""
+    return _is_called_from([_GIVE_SHAPE])
 
 
 @contextmanager

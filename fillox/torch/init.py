@@ -16,6 +16,7 @@ from torch.nn.init import calculate_gain
 
 from fillox._buffers.outputs import Outputs
 from fillox._buffers.stand_ins import gathered_storages, require_not_gathered
+from fillox._buffers.wrappers import inside
 from fillox._fill import fill
 from fillox._untraced import untraced
 from fillox.engine import dispatch
@@ -76,7 +77,7 @@ def _torchs_without_memory(function: Callable[_Arguments, Tensor]) -> Callable[_
         tensor = args[0] if args else kwargs.get("tensor")
         if not isinstance(tensor, Tensor):
             raise TypeError(f"tensor must be a torch tensor, got {type(tensor).__name__}.")
-        has_memory = not (isinstance(tensor, Lazy) or tensor.is_meta)
+        has_memory = not (isinstance(inside(tensor), Lazy) or tensor.is_meta)
         chosen = function if has_memory else getattr(torch.nn.init, function.__name__)
         return chosen(*args, **kwargs)
 
@@ -109,7 +110,7 @@ def _draw(tensor: Tensor, rule: Rule, generator: Generator | None) -> Tensor:
         if isinstance(rule, Normal):
             rule = Normal(rule.mean, rule.std / math.sqrt(2.0))
     # A call that is refused must not advance the generator.
-    buffer, part = (outputs := Outputs()).describe(out)
+    buffer, part = (outputs := Outputs()).describe(out, rule)
     work = work_for(rule, part.whole, buffer.dtype)
     device = "cpu" if generator is None else generator.device
     words = torch.randint(1 << 32, (4,), generator=generator, device=device).tolist()

@@ -50,7 +50,7 @@ def test_jax(rule, dtype):
 def test_a_cuda_array_names_its_dtype(name):
     interface = {"shape": (0,), "typestr": DTYPES[name].str, "data": (0, False)}
     out = SimpleNamespace(__cuda_array_interface__=interface, dtype=DTYPES[name])
-    assert Outputs().describe(out)[0].dtype == DTYPES[name]
+    assert Outputs().describe(out, fx.Constant(1))[0].dtype == DTYPES[name]
 
 
 @each_rule

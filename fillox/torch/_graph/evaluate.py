@@ -1,16 +1,19 @@
 """Computes any elements of a recorded value, in memory that follows their number."""
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
-from fillox._fill import fill
+from fillox._fill import add, fill
 from fillox.engine.core.part import Part
 from fillox.engine.core.stream import Stream
 from fillox.engine.elementwise.base import Elementwise
+from fillox.engine.process.float_mode import in_default_mode
 from fillox.torch._graph.region import (
     Positions,
     Region,
@@ -28,6 +31,7 @@ from fillox.torch._graph.values import (
     Known,
     Patch,
     Result,
+    Seeded,
     Unset,
     Value,
     View,
@@ -45,7 +49,7 @@ STRETCH = 1 << 16
 """torch's pow, sigmoid and others give other bits at other lengths. So a pointwise step always
 runs on the same stretches of a tensor, whichever of their elements are wanted."""
 
-_EXACT = {
+_ANY_LENGTH = {
     getattr(aten, name + suffix)
     for name in ("add", "sub", "mul", "div", "neg", "abs", "clamp")
     for suffix in ("", "_")
@@ -69,6 +73,7 @@ def broadcast(value: Value, shape: tuple[int, ...]) -> Value:
     return viewed(value, Region.of(torch.empty(value.shape, device="meta").expand(shape)))
 
 
+@in_default_mode
 def made_by(operator: Any, arguments: dict[str, Any], written: tuple[str, ...]) -> Any:
     """Call an operator. Returns its result, and the tensors that it wrote and then made."""
     result = invoke(operator, arguments)
@@ -97,6 +102,8 @@ class Evaluator:
         """Write a part of a value into a detached tensor on any device."""
         if isinstance(value, Draw):
             self._draw(value, out, value.shape, part.index())
+        elif isinstance(value, Seeded) and not value.onto:
+            self._seeded(value, out, value.part.whole, value.part.narrowed(part).index())
         elif isinstance(value, Filled | Unset):
             out.fill_(getattr(value, "number", 0))
         else:
@@ -133,11 +140,16 @@ class Evaluator:
                 if len(elements) != value.size:
                     raise RuntimeError(f"The shape from {value.call.operator} depends on the seed.")
                 return elements[as_subscript(positions)]
-            case Draw() if not isinstance(value.rule, Elementwise):
+            case Draw() | Seeded() if not _is_flat(value):
                 return self._structured(value)[as_subscript(positions)]
         out = torch.empty(len(positions), dtype=value.dtype, device="cpu")
         if isinstance(value, Draw):
             self._draw(value, out, value.size, positions)
+        elif isinstance(value, Seeded):
+            if value.onto:
+                out.copy_(self.take(value.onto, positions))
+            places = shifted(positions, value.part.start or 0)
+            self._seeded(value, out, math.prod(value.part.whole), places)
         elif isinstance(value, Patch):
             for which, source, inner in layers(value, positions):
                 out[as_subscript(which)] = self.take(source, inner)
@@ -145,9 +157,17 @@ class Evaluator:
             out.fill_(getattr(value, "number", 0))
         return out
 
+    def answer(self, question: Call) -> bool:
+        """The result of a call that gives a bool."""
+        return bool(self._call(question, self.whole)[0])
+
     def _draw(self, draw: Draw, out: torch.Tensor, shape: Any = None, index: Any = None) -> None:
         stream = self._streams[draw.ticket]
         fill(out, draw.rule, seed=stream, shape=shape, index=index, threads=self._threads)
+
+    def _seeded(self, value: Seeded, out: torch.Tensor, shape: Any, index: Any) -> None:
+        write: Any = partial(add, scale=value.scale) if value.onto else fill
+        write(out, value.rule, seed=value.stream, shape=shape, index=index, threads=self._threads)
 
     def _milestone(self, value: Value) -> torch.Tensor:
         if value not in self._milestones:
@@ -161,10 +181,14 @@ class Evaluator:
                     self._latest.clear()
         return self._milestones[value]
 
-    def _structured(self, draw: Draw) -> torch.Tensor:
+    def _structured(self, draw: Draw | Seeded) -> torch.Tensor:
         if draw not in self._wholes:
             out = torch.empty(draw.shape, dtype=draw.dtype, device="cpu")
-            self._draw(draw, out)
+            if isinstance(draw, Draw):
+                self._draw(draw, out)
+            else:
+                out = self.whole(draw.onto) if draw.onto else out
+                self._seeded(draw, out, draw.part.whole, draw.part.index())
             self._wholes[draw] = [out.view(-1)]
         return self._wholes[draw][0]
 
@@ -182,7 +206,7 @@ class Evaluator:
             self._wholes[call] = [x.resolve_conj().resolve_neg().reshape(-1) for x in results]
 
     def _take_pointwise(self, result: Result, positions: Positions) -> torch.Tensor:
-        if _is_exact(result.call):
+        if _ignores_length(result.call):
             return self._apply(result, positions)
         if isinstance(positions, range):
             starts: Any = range(positions.start // STRETCH * STRETCH, positions.stop, STRETCH)
@@ -216,23 +240,32 @@ class Evaluator:
         return values
 
     def _run(self, call: Call, operand: Any) -> list[torch.Tensor]:
+        return list(self._call(call, operand)[1])
+
+    def _call(self, call: Call, operand: Any) -> Any:
         arguments = {name: converted(x, Value, operand) for name, x in call.arguments.items()}
         with one_thread(), torch.autocast("cpu", enabled=False), _default_dtype(call.default_dtype):
             if call.ticket is None:
-                return list(made_by(call.operator, arguments, call.written)[1])
+                return made_by(call.operator, arguments, call.written)
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(self._streams[call.ticket].seed % (1 << 64))
-                return list(made_by(call.operator, arguments, call.written)[1])
+                return made_by(call.operator, arguments, call.written)
+
+
+def _is_flat(value: Draw | Seeded) -> bool:
+    """Whether its positions are all that any of its elements need."""
+    is_run = isinstance(value, Draw) or value.part.start is not None
+    return is_run and isinstance(value.rule, Elementwise)
 
 
 def _is_piecewise(result: Result) -> bool:
     return result.call.is_pointwise and result.size > STRETCH
 
 
-def _is_exact(call: Call) -> bool:
+def _ignores_length(call: Call) -> bool:
     """Whether each element is one IEEE operation, and so the same at any length."""
     return (
-        call.operator.overloadpacket in _EXACT
+        call.operator.overloadpacket in _ANY_LENGTH
         and call.arguments.get("alpha", 1) == 1
         and call.arguments.get("rounding_mode") is None
         and all(x.dtype in (torch.float32, torch.float64) for x in call.operands)

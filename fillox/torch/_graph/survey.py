@@ -14,6 +14,7 @@ from fillox.torch._graph.values import (
     Known,
     Patch,
     Result,
+    Seeded,
     Unset,
     Value,
     View,
@@ -57,7 +58,8 @@ def is_readable(value: Value) -> bool:
 
 def _origins(value: Value) -> list[Value]:
     steps = walk(value, through=MOVES)
-    candidates = [x for x in steps if not isinstance(x, MOVES | Filled)]
+    plain = (x for x in steps if not isinstance(x, MOVES))
+    candidates = [x for x in plain if not isinstance(x, Filled) or x.by_torch]
     if not any(isinstance(x, Patch) for x in steps):
         return candidates
     missing = set(candidates)
@@ -101,6 +103,9 @@ def _details(step: Value) -> Any:
             return step.number
         case Draw():
             return step.rule
+        case Seeded():
+            selections = [x if isinstance(x, range) else x.tobytes() for x in step.part.selections]
+            return step.rule, step.stream, step.part.whole, selections, step.scale
         case View() | Patch():
             return step.region
         case Result():

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from fillox.engine.core.part import Shape
+from fillox.engine.core.part import Part, Shape
+from fillox.engine.core.stream import Stream
 from fillox.engine.elementwise.base import Elementwise
 from fillox.engine.rules import Rule
 from fillox.torch._graph.region import Positions, Region, common, listed, span_of
@@ -32,6 +33,8 @@ class Value:
         """Whether it can be computed without a seed, from initialised elements only."""
         self.is_foreign: bool = any(source.is_foreign for source in self.sources)
         self.is_reused: bool = any(source.is_reused for source in self.sources)
+        self.is_exact: bool = all(source.is_exact for source in self.sources)
+        """Whether no step of it, even one that was overwritten, can vary with torch or the CPU."""
         self.depth: int = 1 + max((x.depth for x in self.sources if not x.is_milestone), default=0)
         self.is_milestone: bool = False
         """Whether it is computed whole and kept, to cut a long chain of steps."""
@@ -54,6 +57,12 @@ class Unset(Value):
 class Filled(Value):
     number: complex
     """Exact in the dtype."""
+    by_torch: bool = False
+    """Whether it is the result of a step that is not exact."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.is_exact = not self.by_torch
 
 
 @dataclass(eq=False, repr=False)
@@ -65,10 +74,33 @@ class Known(Value):
     """Whether it depends on a torch.Generator of the constructor's own."""
     from_parameter: bool = False
     """Whether it depends on a Parameter that was made outside the factory."""
+    by_torch: bool = True
+    """False only for the result of exact steps. Nothing tells how data was computed."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.is_foreign, self.is_reused = self.from_generator, self.from_parameter
+        self.is_exact = not self.by_torch
+
+
+@dataclass(eq=False, repr=False)
+class Seeded(Value):
+    """What the constructor's own call of `fill` or `add` stores. No seed alters it."""
+
+    rule: Rule
+    stream: Stream
+    part: Part
+    onto: Value | None = None
+    """What `add` adds to."""
+    scale: float = 1.0
+
+    @property
+    def sources(self) -> tuple[Value, ...]:
+        return (self.onto,) if self.onto else ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.is_milestone = self.depth >= _DEEPEST
 
 
 @dataclass(eq=False, repr=False)
@@ -134,6 +166,7 @@ class Call:
     is_pointwise: bool = False
     ticket: int | None = None
     """As a Draw's, if the operator is random."""
+    is_exact: bool = False
 
     @property
     def operands(self) -> tuple[Value, ...]:
@@ -150,6 +183,7 @@ class Result(Value):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.is_fixed &= self.call.ticket is None
+        self.is_exact &= self.call.is_exact
         self.is_milestone = self.depth >= _DEEPEST
 
     @property
@@ -241,7 +275,7 @@ def cast(value: Value, dtype: torch.dtype) -> Value:
         return Unset(value.shape, dtype)
     if isinstance(value, Filled):
         number = torch.tensor(value.number, dtype=value.dtype, device="cpu").to(dtype).item()
-        return Filled(value.shape, dtype, number)
+        return Filled(value.shape, dtype, number, value.by_torch)
     return Cast(value.shape, dtype, value)
 
 

@@ -1,54 +1,43 @@
 """The tensors that a constructor gets while it is recorded."""
 
 import weakref
-from collections.abc import Callable
-from contextvars import ContextVar
 from copy import deepcopy
-from dataclasses import dataclass, field
 from itertools import count
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
+from fillox._buffers.tensor import as_tensor, numpy_dtype
+from fillox._buffers.wrappers import inside
+from fillox.engine.core.buffer import OpaqueBuffer
+from fillox.engine.core.checks import real as as_real
+from fillox.engine.core.dtypes import Array
+from fillox.engine.core.part import Part
+from fillox.engine.core.stream import Key, stream_of
 from fillox.engine.rules import Rule
 from fillox.torch import _private
 from fillox.torch._graph.evaluate import Evaluator
 from fillox.torch._graph.region import Region
-from fillox.torch._graph.survey import is_readable
-from fillox.torch._graph.values import Draw, Filled, Known, Value, cast, converted, patched, viewed
+from fillox.torch._graph.survey import is_readable, survivors
+from fillox.torch._graph.values import (
+    Call,
+    Draw,
+    Filled,
+    Known,
+    Seeded,
+    Unset,
+    Value,
+    cast,
+    converted,
+    patched,
+    viewed,
+)
+from fillox.torch._recording.cells import Cell, WrittenBack, reinterpreted
+from fillox.torch._recording.context import notes, refusal
 from fillox.torch._recording.initialisers import DrawnAtOnce
 
 tickets = count(1)
-
-
-class RecordingError(RuntimeError):
-    """A constructor did something that cannot be replayed."""
-
-
-refusals: ContextVar[list[RecordingError]] = ContextVar("refusals")
-"""Those of the current recording. A constructor that catches one would go on to other values."""
-
-
-outside_memory: ContextVar[set[torch.UntypedStorage]] = ContextVar("outside_memory")
-"""That of the Parameters from outside that the current recording has touched."""
-
-
-def refusal(message: str) -> RecordingError:
-    refusals.get([]).append(error := RecordingError(message))
-    return error
-
-
-@dataclass(eq=False)
-class Cell:
-    """A storage, which all its views share."""
-
-    value: Value
-    borrowed: torch.Tensor | None = None
-    """Real memory, which NumPy may still change, if it holds the values in place of `value`."""
-    frozen_because: str = ""
-    arrays: list[weakref.ref[Any]] = field(default_factory=list)
-    """What `numpy()` has returned. They are copies, which a write would leave stale."""
 
 
 def _needs_memory(method: str) -> Any:
@@ -91,7 +80,6 @@ class Lazy(DrawnAtOnce):
     map2_ = _needs_memory("map2_")
     __dlpack__ = _needs_memory("DLPack")
 
-    __bool__ = _on_values("__bool__")
     __complex__ = _on_values("__complex__")
     __float__ = _on_values("__float__")
     __index__ = _on_values("__index__")
@@ -100,6 +88,10 @@ class Lazy(DrawnAtOnce):
     def __new__(cls, data: torch.Tensor, requires_grad: bool = True, **attributes: Any) -> Any:
         """For `type(parameter)(data, **vars(parameter))`, by which libraries move a parameter."""
         return torch.nn.Parameter(data, requires_grad)
+
+    def __bool__(self) -> bool:
+        with _private.unrecorded():
+            return answer(_private.aten.is_nonzero.default, {"self": self})
 
     @property
     def _fillox(self) -> State:
@@ -200,43 +192,70 @@ class Lazy(DrawnAtOnce):
         self.take_layout(other)
         self._fillox = other._fillox._replace(kind=self._fillox.kind)
 
+    def take_over(self, shapeless: torch.Tensor) -> None:
+        self.take_place_of(shapeless)
+        self._states[shapeless] = self._states.pop(self)
+
     def _draw(self, rule: Rule) -> None:
         draw(self, rule)
 
-    def _stand_in(self, is_read: bool) -> tuple[torch.Tensor, Callable[[], None]]:
-        """A real tensor for `fillox.fill`, which names its own seed, and how to keep it as data."""
+    def _as_output(self, rule: Rule, *scale: float) -> OpaqueBuffer:
+        """For `fillox.fill` or, with a scale, `fillox.add`."""
+        return _output(self, rule, scale)
+
+
+def _output(tensor: Lazy, rule: Rule, scale: tuple[float, ...]) -> OpaqueBuffer:
+    shape, dtype = tuple(tensor.shape), tensor.dtype
+
+    def defer(key: Key, part: Part) -> None:
+        # A scheme means something else for a complex dtype than its distribution does.
+        is_kept = dtype.is_complex and getattr(type(rule), "_is_ours", False)
+        fixed = rule if is_kept else rule.resolve(part.whole)
+        added: Any = (value_of(tensor), as_real("scale", *scale)) if scale else ()
+        write(tensor, Seeded(shape, dtype, fixed, stream_of(key), part, *added))
+
+    # A rule that reads arrays is computed now, in one piece, since they may change.
+    def copy_in(_: object, values: Array) -> None:
         with _private.unrecorded():
-            real = torch.empty(self.shape, dtype=self.dtype, device="cpu")
-            if is_read:
-                real.copy_(read(self))
-        return real, lambda: write(self, Known(tuple(real.shape), real.dtype, real))
+            write(tensor, Known(shape, dtype, as_tensor(values, dtype)))
+
+    def copy_out(_: object, values: Array) -> None:
+        with _private.unrecorded():
+            as_tensor(values, dtype).copy_(read(tensor))
+
+    return OpaqueBuffer(0, shape, None, numpy_dtype(dtype), tensor, copy_in, copy_out, defer)
 
 
-def known(real: torch.Tensor, from_generator: bool = False, from_parameter: bool = False) -> Value:
-    """The present contents of a real tensor."""
+def known(
+    real: torch.Tensor,
+    from_generator: bool = False,
+    from_parameter: bool = False,
+    is_exact: bool | None = None,
+) -> Value:
+    """The present contents of a real tensor. `is_exact` is for the result of a step."""
     if real.layout != torch.strided or real.is_quantized or real.is_nested:
         raise refusal("Sparse, nested and quantized tensors cannot be recorded.")
     with _private.unrecorded():
         from_parameter = from_parameter or is_reused(real)
         if real.numel() == 1 and not (from_generator or from_parameter):
-            return Filled(tuple(real.shape), real.dtype, real.item())
+            return Filled(tuple(real.shape), real.dtype, real.item(), is_exact is False)
         data = torch.empty(real.shape, dtype=real.dtype, device="cpu").copy_(real.detach())
-    return Known(tuple(real.shape), real.dtype, data, from_generator, from_parameter)
+    return Known(tuple(real.shape), real.dtype, data, from_generator, from_parameter, not is_exact)
 
 
 def is_reused(tensor: torch.Tensor) -> bool:
     """Whether a tensor's values come from a Parameter that was made outside the factory."""
     if isinstance(tensor, Lazy):
         return tensor._fillox.cell.value.is_reused
-    touched = outside_memory.get(set())
+    touched = notes().outside_memory
     return isinstance(tensor, torch.nn.Parameter) or tensor.untyped_storage() in touched
 
 
 def value_of(tensor: torch.Tensor) -> Value:
     """What a tensor holds now."""
-    if not isinstance(tensor, Lazy):
+    if not isinstance(held := inside(tensor), Lazy):
         return known(tensor)
-    meta, cell, _ = tensor._fillox
+    meta, cell, _ = held._fillox
     region = Region.of(meta)
     if cell.borrowed is None:
         return viewed(cell.value, region)
@@ -256,10 +275,22 @@ def read(tensor: torch.Tensor) -> torch.Tensor:
             raise refusal(
                 f"Python code reads the values of a recorded tensor of shape {value.shape} that "
                 "is random or not initialised. They do not exist until there is a seed. Use "
-                "tensor operations in place of item(), if and the like, or move this step to "
+                "tensor operations in place of item() and the like, or move this step to "
                 "after the model is filled."
             )
         return Evaluator({}).whole(value)
+
+
+def answer(operator: Any, given: dict[str, Any]) -> bool:
+    """The result of an operator that gives Python a bool."""
+    arguments = {name: converted(x, torch.Tensor, value_of) for name, x in given.items()}
+    question = Call(operator, arguments, (), torch.get_default_dtype())
+    unknown = [x for x in question.operands if not is_readable(x)]
+    is_unset = any(isinstance(origin, Unset) for x in unknown for origin in survivors(x))
+    if unknown and not is_unset and (branches := notes().branches):
+        return branches.take(question)
+    reals = {name: converted(x, Lazy, read) for name, x in given.items()}
+    return bool(_private.invoke(operator, reals))
 
 
 def write(tensor: torch.Tensor, content: Value) -> None:
@@ -270,7 +301,10 @@ def write(tensor: torch.Tensor, content: Value) -> None:
             "make. Build the whole model inside the factory."
         )
     meta, cell, _ = tensor._fillox
-    region = Region.of(meta)
+    _write(cell, Region.of(meta), cast(content, tensor.dtype))
+
+
+def _write(cell: Cell, region: Region, content: Value, came_from: Cell | None = None) -> None:
     if cell.frozen_because:
         raise refusal(f"Cannot record a write to a tensor that {cell.frozen_because}.")
     if any(array() is not None for array in cell.arrays):
@@ -285,8 +319,12 @@ def write(tensor: torch.Tensor, content: Value) -> None:
             f"Cannot record a write to a view whose elements overlap or interleave (shape "
             f"{region.shape}, strides {region.strides}). Clone it first."
         )
-    cell.value = patched(_contents(cell), region, cast(content, tensor.dtype))
+    cell.value = patched(_contents(cell), region, content)
     cell.borrowed = None
+    for twin in cell.twins:
+        if (other := twin.cell()) not in (None, came_from) and twin.region.overlaps(region):
+            seen = reinterpreted(viewed(cell.value, twin.region), WrittenBack)
+            _write(other, twin.there, seen, cell)
 
 
 def draw(tensor: torch.Tensor, rule: Rule) -> None:

@@ -1,20 +1,27 @@
 """Refuses a recorded model that would not work as the constructor's own does."""
 
 from collections import Counter
+from collections.abc import Container, Iterable
 
 import torch
 from torch import nn
 
+from fillox._buffers.wrappers import inside
 from fillox.torch import _private
+from fillox.torch._graph.branches import Branches
 from fillox.torch._graph.survey import is_readable
-from fillox.torch._names import Slot, modules, slots
-from fillox.torch._recording.lazy import Lazy, RecordingError, value_of
+from fillox.torch._names import Slot, modules, prefixes, slots
+from fillox.torch._recording.context import RecordingError
+from fillox.torch._recording.lazy import Lazy, value_of
 
 
 def require_replayable(found: list[Slot]) -> None:
     for slot in found:
         if nn.parameter.is_lazy(slot.tensor):
-            raise RecordingError(f"{slot.name} has no shape yet. Give lazy modules their sizes.")
+            raise RecordingError(
+                f"{slot.name} has no shape yet. Make a lazy module in the factory and run it once "
+                "there, or give it its sizes."
+            )
     recorded = [(slot, tensor) for slot in found if isinstance(tensor := slot.tensor, Lazy)]
     for slot, tensor in recorded:
         if isinstance(slot.module, torch.jit.ScriptModule):
@@ -38,22 +45,38 @@ def require_replayable(found: list[Slot]) -> None:
             )
 
 
-def outside_parts(first: nn.Module, second: nn.Module) -> set[int]:
-    """The ids of the modules and containers that two calls of a factory both return."""
-    if first is second:
+def extends_outside(model: nn.Module, outside: Container[int], found: Container[int]) -> bool:
+    """Whether recorded tensors lie inside the modules that two calls of a factory both return.
+
+    That is sound only for those that were found beforehand, and so put back between the calls.
+    """
+    shared = {name: module for name, module in modules(model) if id(module) in outside}
+    is_extension = False
+    for slot in slots(model) if shared else ():
+        above = [shared[name] for name in prefixes(slot.name) if name in shared]
+        if above and isinstance(inside(slot.tensor), Lazy):
+            is_extension = True
+            if not all(id(module) in found for module in above):
+                raise RecordingError(
+                    f"The factory puts {slot.name} into a module that it did not make, and that "
+                    "fillox could not find beforehand. Have the factory name that module, as in "
+                    "lambda: extend(base)."
+                )
+    if id(model) in outside and not is_extension:
         raise RecordingError(
             "The factory returns the same model each time, so no seed can reach it. Build the "
             "model inside the factory, as in lambda: Model(config)."
         )
-    ours, theirs = (
-        {id(x): x for x in [*(m for _, m in modules(model)), *(s.holder for s in slots(model))]}
-        for model in (first, second)
+    return is_extension
+
+
+def require_steady(branches: Branches, named: Iterable[int]) -> None:
+    if branches.may_vary(named):
+        raise seed_dependent()
+
+
+def seed_dependent() -> RecordingError:
+    return RecordingError(
+        "Python code in the factory branches on random values, and the seed can change which way "
+        "it goes. Use torch.where in place of the if or the loop."
     )
-    outside = ours.keys() & theirs.keys()
-    for slot in slots(first):
-        if isinstance(slot.tensor, Lazy) and id(slot.module) in outside:
-            raise RecordingError(
-                f"The factory puts {slot.name} into a module that it did not make. Use "
-                "copy.deepcopy on a module from outside, with allow_foreign=True."
-            )
-    return outside

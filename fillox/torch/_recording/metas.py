@@ -6,8 +6,8 @@ import torch
 
 from fillox.torch._graph.values import Unset, Value, converted
 from fillox.torch._private import signature
+from fillox.torch._recording.cells import Cell
 from fillox.torch._recording.lazy import (
-    Cell,
     Lazy,
     value_of,
     write,

@@ -8,16 +8,17 @@ import torch
 from fillox.torch import _private
 from fillox.torch._graph.draws import rule_of
 from fillox.torch._graph.evaluate import broadcast
+from fillox.torch._graph.region import Region
 from fillox.torch._graph.values import Filled, Unset, converted, flattened
 from fillox.torch._private import aten, invoke, signature
+from fillox.torch._recording.cells import Cell, link, reinterpreted
+from fillox.torch._recording.context import notes, refusal
 from fillox.torch._recording.initialisers import is_foreign
 from fillox.torch._recording.lazy import (
-    Cell,
     Lazy,
+    answer,
     draw,
     known,
-    outside_memory,
-    refusal,
     tickets,
     value_of,
     write,
@@ -39,19 +40,24 @@ _FILLS |= {"ones": 1, "ones_like": 1, "new_ones": 1}
 
 
 def record_operator(operator: Any, given: dict[str, Any]) -> Any:
-    name, first = operator.overloadpacket.__name__, given.get("self")
+    name = operator.overloadpacket.__name__
+    first: Any = given.get("self")
     tensors = [x for x in flattened(given.values()) if isinstance(x, torch.Tensor)]
     if given.get("layout") not in (None, torch.strided):
         raise refusal("Sparse, nested and quantized tensors cannot be recorded.")
     for tensor in tensors:
         if issubclass(type(tensor), torch.nn.Parameter) and tensor.layout == torch.strided:
-            outside_memory.get(set()).add(tensor.untyped_storage())
+            notes().outside_memory.add(tensor.untyped_storage())
     if _stays_on_meta(given, tensors):
         if signature(operator).written and isinstance(first, Lazy):
             raise refusal("The factory copies out of a meta tensor, which has no values.")
         return invoke(operator, on_meta(operator, given))
     if operator is aten.lift_fresh.default:
         return first if isinstance(first, Lazy) else _lifted(given["self"])
+    if name in ("equal", "allclose") or (
+        name == "_local_scalar_dense" and first.dtype == torch.bool
+    ):
+        return answer(operator, given)
     if _private.is_view(operator):
         return _view(operator, given) if isinstance(first, Lazy) else invoke(operator, given)
     if torch.Tag.inplace_view in operator.tags or name in ("set_", "resize_", "resize_as_"):
@@ -102,6 +108,10 @@ def _lifted(real: torch.Tensor) -> Lazy:
 def _view(operator: Any, given: dict[str, Any]) -> Any:
     cell = given["self"]._fillox.cell
     result = invoke(operator, on_meta(operator, given))
+    if operator.overloadpacket in (aten.view_as_real, aten.view_as_complex):
+        twin = holding(result, reinterpreted(value_of(given["self"])))
+        link(cell, Region.of(given["self"]), twin._fillox.cell, Region.of(twin))
+        return twin
     metas = list(flattened([result]))
     if any(x.dtype != cell.value.dtype or x.is_conj() or x.is_neg() for x in metas):
         # It reads the same bytes in another way, so it is kept as a copy that cannot go stale.

@@ -16,7 +16,8 @@ from fillox.engine.rules import Rule
 from fillox.schemes.structured import orthogonal, sparse
 from fillox.torch import _private
 from fillox.torch._graph.values import Draw
-from fillox.torch._recording.lazy import Lazy, RecordingError, value_of
+from fillox.torch._recording.context import RecordingError
+from fillox.torch._recording.lazy import Lazy, value_of
 from fillox.torch._recording.recorder import DataGuard, Recorder
 
 _STD = 3.0000000000000004

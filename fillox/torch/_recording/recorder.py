@@ -4,11 +4,14 @@ import weakref
 from typing import Any
 
 import torch
+from torch.nn.parameter import is_lazy
 
+from fillox._buffers.wrappers import inside
 from fillox.torch import _private
 from fillox.torch._graph.values import flattened
 from fillox.torch._private import signature
-from fillox.torch._recording.lazy import Lazy, refusal
+from fillox.torch._recording.context import notes, refusal
+from fillox.torch._recording.lazy import Lazy
 from fillox.torch._recording.operators import deep_copy, record_operator
 
 
@@ -19,6 +22,13 @@ class DataGuard(torch.overrides.TorchFunctionMode):
         if function is torch.Tensor.__deepcopy__ and _is_plain(args[0]):
             with self:
                 return deep_copy(*args)
+        # A lazy module's tensor is real, and empty, until it is given a shape.
+        is_shapeless = bool(args) and is_lazy(args[0]) and id(args[0]) not in notes().outside
+        if is_shapeless and function == _private.SET_DATA and _private.is_giving_shape():
+            return args[1].take_over(args[0])
+        if is_shapeless or (function is torch.empty and _private.is_making_shapeless()):
+            with _private.unrecorded():
+                return function(*args, **(kwargs or {}))
         # This would leave the real tensor without memory.
         if (
             function == _private.SET_DATA
@@ -37,6 +47,11 @@ def _is_plain(tensor: torch.Tensor) -> bool:
     return type(tensor) is torch.Tensor and tensor.is_leaf and is_dense and not tensor.is_meta
 
 
+def _wraps_recorded(argument: Any) -> bool:
+    is_other = isinstance(argument, torch.Tensor) and not isinstance(argument, Lazy)
+    return is_other and isinstance(inside(argument), Lazy)
+
+
 class Recorder(_private.DispatchMode):  # type: ignore[no-untyped-call]
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -49,6 +64,12 @@ class Recorder(_private.DispatchMode):  # type: ignore[no-untyped-call]
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         if _private.is_copy_check(operator):
             return True
+        if operator is _private.aten.is_pinned.default:
+            # Wrappers ask, and to pass the question on raises a warning about its device.
+            return False
+        if any(map(_wraps_recorded, flattened([*args, *(kwargs or {}).values()]))):
+            # Its own class then calls the operator on what it wraps.
+            return NotImplemented
         if signature(operator).is_composite:
             with self:
                 return operator.decompose(*args, **(kwargs or {}))

@@ -2,75 +2,34 @@
 
 import pickle
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
 
 import torch
 from torch import nn
 from torch.nn.modules.module import register_module_buffer_registration_hook
 
+from fillox.torch._graph.branches import Branches
 from fillox.torch._graph.draws import retyped
 from fillox.torch._graph.evaluate import one_thread
-from fillox.torch._graph.survey import fingerprint, survivors, ticket_of
-from fillox.torch._graph.values import Draw, Known, Result, Unset, Value
-from fillox.torch._names import hidden_tensors, require_module, slots, some, warn
+from fillox.torch._graph.survey import fingerprint, ticket_of
+from fillox.torch._graph.values import Draw
+from fillox.torch._names import hidden_tensors, modules, require_module, slots, some, warn
 from fillox.torch._private import buffers, is_subclass_refusal
-from fillox.torch._recording.lazy import Lazy, RecordingError, outside_memory, refusals, value_of
-from fillox.torch._recording.limits import outside_parts, require_replayable
+from fillox.torch._recording.context import Notes, RecordingError, current
+from fillox.torch._recording.lazy import Lazy
+from fillox.torch._recording.limits import extends_outside, require_replayable, require_steady
 from fillox.torch._recording.proof import require_working_hooks
+from fillox.torch._recording.recorded import Recorded, gather
 from fillox.torch._recording.recorder import DataGuard, Recorder
-from fillox.torch._recording.undo import GLOBAL_GENERATORS
-
-LAW = "under the law"
-BY_TORCH = "evaluated by torch"
-UNSET = "never initialised"
-FOREIGN = "drawn from a foreign generator"
-
-
-@dataclass(eq=False)
-class Recorded:
-    """One tensor of the model."""
-
-    names: list[str]
-    """Several if it is tied."""
-    kind: str
-    tensor: torch.Tensor
-    value: Value
-    origins: list[Value]
-    varies: bool = False
-    """Whether a second recording gave it another value."""
-    grad: Value | None = None
-
-    @property
-    def name(self) -> str:
-        return self.names[0]
-
-    @property
-    def is_reused(self) -> bool:
-        """Whether it is to be trained, and has the values of a Parameter from outside."""
-        is_trained = self.kind == "parameter" and self.tensor.requires_grad
-        return is_trained and any(isinstance(x, Known) and x.is_reused for x in self.origins)
-
-    @property
-    def faults(self) -> list[str]:
-        is_foreign = self.varies or any(isinstance(x, Known) and x.is_foreign for x in self.origins)
-        is_unset = any(isinstance(x, Unset) for x in self.origins)
-        return [UNSET] * is_unset + [FOREIGN] * (is_foreign or self.is_reused)
-
-    @property
-    def status(self) -> str:
-        by_torch = any(isinstance(x, Known | Result) for x in self.origins)
-        return ", ".join(self.faults) or (BY_TORCH if by_torch else LAW)
-
-    def dtype_under(self, dtype: torch.dtype | None) -> torch.dtype:
-        """`dtype=` applies to floating parameters only."""
-        applies = self.kind == "parameter" and self.value.dtype.is_floating_point
-        return dtype if dtype and applies else self.value.dtype
+from fillox.torch._recording.undo import GLOBAL_GENERATORS, Snapshot
 
 
 class Recording:
-    def __init__(self, factory: Callable[[], nn.Module]) -> None:
+    def __init__(
+        self, factory: Callable[[], nn.Module], before: Snapshot, answers: Iterable[bool] = ()
+    ) -> None:
+        self.branches = Branches(answers)
         self.declared: set[tuple[type, str]] = set()
         """Buffers that began as None and then got a tensor, by class. On meta they can stay so."""
         with (
@@ -79,17 +38,23 @@ class Recording:
             DataGuard(),
             Recorder() as recorder,
         ):
-            self.model = _build(factory)
+            self.model = _build(factory, Notes(self.branches, before.objects))
+        self.branches.close()
         require_module("What the factory returns", self.model)
         self.recorder = recorder
-        self.tensors = _gather(self.model)
+        require_replayable(found := slots(self.model))
+        self.modules = dict(modules(self.model))
+        self.holders = {id(x): x for x in [*self.modules.values(), *(s.holder for s in found)]}
+        self.tensors = gather(found, before.objects)
         self.by_name = {name: recorded for recorded in self.tensors for name in recorded.names}
         self.streams = _name_streams(self.tensors)
-        unnamed = set(recorder.made) - {id(recorded.tensor) for recorded in self.tensors}
+        unnamed = set(recorder.made) - {id(recorded.lazy) for recorded in self.tensors}
         self.hidden = [x for x in hidden_tensors(self.model) if id(x) in unnamed] if unnamed else []
         """The recorded tensors that the model keeps without a name."""
         self.outside: set[int] = set()
         """The ids of the modules and containers that the factory did not make."""
+        self.is_extension = False
+        """Whether the factory put tensors of its own into a module from outside."""
         self.foreign_use = ""
         """How the factory used a foreign generator, if no one tensor shows it."""
 
@@ -98,28 +63,29 @@ class Recording:
             self.declared.add((type(module), key))
 
 
-def _build(factory: Callable[[], nn.Module]) -> nn.Module:
-    caught: list[RecordingError] = []
-    token, memory_token = refusals.set(caught), outside_memory.set(set())
+def _build(factory: Callable[[], nn.Module], notes: Notes) -> nn.Module:
+    token = current.set(notes)
     try:
         model = factory()
     except RuntimeError as error:
         if not is_subclass_refusal(error):
             raise
         raise RecordingError(
-            "The factory makes a tensor subclass, as lazy modules do, which cannot be recorded. "
-            "Give lazy modules their sizes, and convert other tensors after the model is filled."
+            "The factory makes a tensor subclass that is no wrapper, which cannot be recorded. "
+            "Convert the tensor after the model is filled."
         ) from error
     finally:
-        refusals.reset(token)
-        outside_memory.reset(memory_token)
-    if caught:
-        raise caught[0]
+        current.reset(token)
+    if notes.refusals:
+        raise notes.refusals[0]
     return model
 
 
-def record_checked(factory: Callable[[], nn.Module]) -> Recording:
-    """Record twice: nothing else can show a generator that fillox does not see."""
+def record_checked(factory: Callable[[], nn.Module], before: Snapshot) -> Recording:
+    """Record twice: nothing else can show a generator that fillox does not see.
+
+    Both calls find the caller's modules as they were. They are left as the first one left them.
+    """
     if isinstance(factory, nn.Module) or not callable(factory):
         raise TypeError(
             f"factory must be a function that builds the model, got {type(factory).__name__}. "
@@ -130,10 +96,15 @@ def record_checked(factory: Callable[[], nn.Module]) -> Recording:
     on_cpu = nullcontext() if torch.empty(0).is_cpu else torch.device("cpu")
     with on_cpu, one_thread(), torch.inference_mode(False):
         require_working_hooks()
-        first = Recording(factory)
+        first = Recording(factory, before)
+        after = Snapshot(before.objects.values())
+        before.restore()
         with _watching_generators() as used:
-            second = Recording(factory)
-    first.outside = outside_parts(first.model, second.model)
+            second = Recording(factory, before, first.branches.taken.values())
+        after.restore()
+    first.outside = first.holders.keys() & second.holders.keys()
+    first.is_extension = extends_outside(first.model, first.outside, before.objects)
+    require_steady(first.branches, first.streams)
     if len(set(first.recorder.reseeds)) < len(first.recorder.reseeds):
         warn(
             "The factory gives torch's generator the same seed twice, but each tensor is drawn "
@@ -141,15 +112,29 @@ def record_checked(factory: Callable[[], nn.Module]) -> Recording:
         )
     for recorded in first.tensors:
         other = second.by_name.get(recorded.name)
-        recorded.varies = not other or (
-            fingerprint(recorded.value, first.streams) != fingerprint(other.value, second.streams)
-        )
-    if not any(FOREIGN in recorded.faults for recorded in first.tensors):
+        if not (other and recorded.is_outside and other.tensor is recorded.tensor):
+            recorded.varies = not other or (
+                fingerprint(recorded.contents(), first.streams)
+                != fingerprint(other.contents(), second.streams)
+            )
+    if not any(recorded.is_foreign for recorded in first.tensors):
         if used:
             first.foreign_use = f"The factory draws from {' and '.join(used)}."
         elif first.by_name.keys() != second.by_name.keys():
             first.foreign_use = "The factory builds another model each time."
     return first
+
+
+def record_apart(factory: Callable[[], nn.Module], before: Snapshot) -> Recording:
+    """A recording that will outlive the call, and so leaves no placeholder in a caller's module."""
+    recording = record_checked(factory, before)
+    if any(isinstance(x, Lazy) for x in Snapshot(before.objects.values()).objects.values()):
+        before.restore()
+    for recorded in recording.tensors:
+        # Training will change these, and a later fill is to put them back.
+        if recorded.is_outside and not (recorded.is_frozen or recording.is_extension):
+            recorded.keep_copy()
+    return recording
 
 
 @contextmanager
@@ -162,28 +147,6 @@ def _watching_generators() -> Iterator[list[str]]:
         if pickle.dumps(get()) != pickle.dumps(before[name]):
             used.append(name)
             put(before[name])
-
-
-def _gather(model: nn.Module) -> list[Recorded]:
-    found: dict[int, Recorded] = {}
-    require_replayable(every := slots(model))
-    for slot in every:
-        tensor = slot.tensor
-        if id(tensor) in found:
-            found[id(tensor)].names.append(slot.name)
-            continue
-        value = Unset(tuple(tensor.shape), tensor.dtype) if tensor.is_meta else value_of(tensor)
-        origins = survivors(value) if value.size else []
-        grad = tensor.grad if isinstance(tensor, Lazy) and tensor.is_leaf else None
-        found[id(tensor)] = Recorded(
-            [slot.name],
-            slot.kind,
-            tensor,
-            value,
-            origins,
-            grad=None if grad is None else value_of(grad),
-        )
-    return list(found.values())
 
 
 def _name_streams(tensors: list[Recorded]) -> dict[int, str]:

@@ -7,6 +7,7 @@ import torch
 
 from fillox.torch._graph.draws import folded
 from fillox.torch._graph.evaluate import made_by
+from fillox.torch._graph.exact import is_exact, is_finite
 from fillox.torch._graph.survey import is_readable
 from fillox.torch._graph.values import Call, Filled, Result, Value, converted, flattened
 from fillox.torch._private import aten, signature
@@ -95,8 +96,10 @@ def defer(operator: Any, given: dict[str, Any], ticket: int | None = None) -> An
     written = _written(operator, given)
     result, metas = rehearse(operator, given)
     is_pointwise = torch.Tag.pointwise in operator.tags and len(metas) == 1 and ticket is None
+    call = call_of(operator, given, written)
     call = replace(
-        call_of(operator, given, written),
+        call,
+        is_exact=is_exact(call, metas),
         is_pointwise=is_pointwise and not signature(operator).outputs,
         ticket=ticket,
     )
@@ -116,7 +119,13 @@ def run_now(operator: Any, given: dict[str, Any]) -> Any:
             tainted = tainted or any(value_of(x).is_foreign for x in inputs if isinstance(x, Lazy))
             reused = reused or any(map(is_reused, inputs))
     result, reals = made_by(operator, arguments, written)
-    return _deliver(operator, given, result, reals, [known(x, tainted, reused) for x in reals])
+    exact = not (tainted or reused) and _ran_exactly(call_of(operator, given, written), reals)
+    values = [known(x, tainted, reused, exact) for x in reals]
+    return _deliver(operator, given, result, reals, values)
+
+
+def _ran_exactly(call: Call, results: list[torch.Tensor]) -> bool:
+    return all(x.is_exact and is_finite(x) for x in call.operands) and is_exact(call, results)
 
 
 def _is_overwritten(random_operator: Any, argument: str) -> bool:

@@ -1,4 +1,4 @@
-"""Puts back what a factory did to its caller's objects, if the call then fails."""
+"""Puts back what a factory did to its caller's objects."""
 
 import gc
 import random
@@ -33,19 +33,31 @@ _CONTAINERS = dict, OrderedDict, defaultdict, list, set
 _ATOMS = {type(None), bool, int, float, str, bytes}
 
 
+class Snapshot:
+    """Some modules and tensors, and all that they hold, as they are now."""
+
+    def __init__(self, holders: Iterable[Any]) -> None:
+        self.objects: dict[int, Any] = {}
+        self._steps = list(_note_contents(holders, self.objects))
+
+    def restore(self) -> None:
+        for undo in self._steps:
+            undo()
+
+
 @contextmanager
-def undone_on_error(factory: object = None, seed: object = None) -> Iterator[None]:
+def undone_on_error(factory: object = None, seed: object = None) -> Iterator[Snapshot]:
     """Covers the modules, tensors and generators that the factory and the seed refer to."""
     found = _reachable(factory, seed)
     steps = list(filter(None, map(_note_generator, found)))
     # Another thread may draw from these meanwhile, and must not be given a number twice.
     if factory is not None and threading.active_count() == 1:
         steps += [partial(put, get()) for get, put in GLOBAL_GENERATORS.values()]
-    steps += _note_contents(x for x in found if issubclass(type(x), nn.Module | torch.Tensor))
+    before = Snapshot(x for x in found if issubclass(type(x), nn.Module | torch.Tensor))
     try:
-        yield
+        yield before
     except BaseException:
-        for undo in steps:
+        for undo in *steps, before.restore:
             undo()
         raise
 
@@ -107,14 +119,13 @@ def _note_generator(value: Any) -> Undo | None:
     return partial(value.setstate, value.getstate()) if type(value) is random.Random else None
 
 
-def _note_contents(holders: Iterable[Any]) -> Iterator[Undo]:
+def _note_contents(holders: Iterable[Any], seen: dict[int, Any]) -> Iterator[Undo]:
     """A module's attributes, at any depth of containers. Of other objects, only its config."""
-    seen: set[int] = set()
     pending = list(holders)
     while pending:
         if (kind := type(top := pending.pop())) in _ATOMS or id(top) in seen:
             continue
-        seen.add(id(top))
+        seen[id(top)] = top
         if issubclass(kind, nn.Module):
             yield partial(_restore_class, top, kind)
             pending += vars(top), getattr(vars(top).get("config"), "__dict__", None)

@@ -1,6 +1,8 @@
 """Turns a recorded model into a real one."""
 
 import copy
+from operator import methodcaller
+from typing import TypeAlias
 
 import torch
 from torch import nn
@@ -9,35 +11,57 @@ from fillox.torch import _private
 from fillox.torch._graph.survey import survivors, ticket_of
 from fillox.torch._graph.values import Unset, Value
 from fillox.torch._names import modules, slots
-from fillox.torch._recording.lazy import Lazy, RecordingError, value_of
+from fillox.torch._recording.context import RecordingError
+from fillox.torch._recording.lazy import Lazy, value_of
+from fillox.torch._recording.recorded import Recorded
 from fillox.torch._recording.recording import Recording
-from fillox.torch._replay.replay import Replay
-from fillox.torch._replay.storage import allocate, share_memory
+from fillox.torch._replay.replay import Output, Replay, checked_value
+from fillox.torch._replay.storage import allocate, refill, share_memory
+
+Pair: TypeAlias = tuple[Recorded, Value]
 
 _LARGEST_STRAY = 1 << 22
 """A larger one may be uncollected garbage. It stays recorded, and is computed when it is read."""
 
 
+def changes(recording: Recording, dtype: torch.dtype | None, device: torch.device) -> list[Pair]:
+    """The tensors to be made, with their values. One from outside stays as it is, if it can."""
+    if recording.is_extension:
+        _require_beside(recording, device)
+    return [
+        (recorded, checked_value(recorded.name, recorded.contents(), wanted))
+        for recorded in recording.tensors
+        for old, wanted in [(recorded.tensor, recorded.dtype_under(dtype))]
+        if recorded.lazy is not None
+        or (
+            (old.dtype, old.device) != (wanted, device)
+            and not (recording.is_extension and recorded.is_outside)
+        )
+    ]
+
+
+def _require_beside(recording: Recording, device: torch.device) -> None:
+    devices = {x.tensor.device for x in recording.tensors if x.is_outside and x.kind == "parameter"}
+    if devices and device not in devices:
+        raise ValueError(
+            f"The model that the factory extends is on {min(map(str, devices))}, and not on "
+            f"{device}. Pass its device as device=."
+        )
+
+
 def make_real(
-    recording: Recording, values: list[Value], replay: Replay, device: torch.device
+    recording: Recording, pairs: list[Pair], replay: Replay, device: torch.device
 ) -> None:
     """This uses the recording up: its model becomes the real one."""
-    pairs = [
-        (recorded, value)
-        for recorded, value in zip(recording.tensors, values, strict=True)
-        # A tensor from outside the factory stays as it is, if it can.
-        if isinstance(old := recorded.tensor, Lazy)
-        or (old.dtype, old.device) != (value.dtype, device)
-    ]
-    _require_possible(recording, {id(recorded.tensor) for recorded, _ in pairs})
+    _require_possible(recording, {id(x.tensor) for x, _ in pairs if x.lazy is None})
     reals = {recorded: allocate(recorded, value.dtype, device) for recorded, value in pairs}
     share_memory(reals)
-    replay.write(*((value, reals[recorded]) for recorded, value in pairs))
+    replay.write(*(Output(value, reals[recorded]) for recorded, value in pairs))
     replacements = {}
     for recorded, real in reals.items():
         old = recorded.tensor
-        if isinstance(old, Lazy):
-            old.make_real(real)
+        if recorded.lazy is not None:
+            refill(old, methodcaller("make_real", real))
             replay.write_grad(recorded, old)
         else:
             is_parameter = isinstance(old, nn.Parameter)
@@ -58,7 +82,7 @@ def _require_possible(recording: Recording, changing: set[int]) -> None:
         is_shared = (
             id(slot.holder) in recording.outside and id(slot.module) not in recording.outside
         )
-        if is_shared and id(slot.tensor) in changing and not isinstance(slot.tensor, Lazy):
+        if is_shared and id(slot.tensor) in changing:
             raise RecordingError(
                 f"{slot.name} must be converted, but is in a container that the factory did not "
                 "make. Copy the container in the factory."
@@ -93,5 +117,5 @@ def _make_strays_real(recording: Recording, replay: Replay, device: torch.device
         value = value_of(stray)
         if id(stray) in kept or (value.size <= _LARGEST_STRAY and _is_computable(value, recording)):
             real = torch.empty(value.shape, dtype=value.dtype, device=device)
-            replay.write((value, real))
+            replay.write(Output(value, real))
             stray.make_real(real)

@@ -1,7 +1,7 @@
 """Checks recorded tensors, and writes their values into real ones."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -9,6 +9,7 @@ from fillox._buffers.stand_ins import storage_address
 from fillox._buffers.tensor import numpy_dtype, tell_autograd, writable_part
 from fillox._fill import fill_each
 from fillox.engine.core.checks import within
+from fillox.engine.core.part import Part
 from fillox.engine.core.stream import Seed, Stream, as_stream
 from fillox.engine.process.forks import lockless_property
 from fillox.engine.tensor import resolve
@@ -17,7 +18,9 @@ from fillox.torch._graph.evaluate import Evaluator
 from fillox.torch._graph.survey import survivors
 from fillox.torch._graph.values import Draw, Value, cast
 from fillox.torch._names import some
-from fillox.torch._recording.recording import FOREIGN, UNSET, Recorded, Recording
+from fillox.torch._recording.limits import seed_dependent
+from fillox.torch._recording.recorded import Recorded
+from fillox.torch._recording.recording import Recording
 
 _FLOATS = {str(t).removeprefix("torch."): t for t in DRAWN_FLOATS}
 
@@ -44,16 +47,18 @@ def require_sound(
             "The seed does not reach them. Build them inside the factory, or pass "
             "allow_foreign=True to keep them, as for a pretrained part."
         )
-    faults = [(fault, recorded.name) for recorded in tensors for fault in recorded.faults]
-    if (unset := [name for fault, name in faults if fault == UNSET]) and not allow_uninitialized:
+    if (unset := [x.name for x in tensors if x.is_unset]) and not allow_uninitialized:
         raise ValueError(
             f"The constructor leaves all or part of these tensors uninitialised: {some(unset)}. "
             "Initialise them in the factory, off the meta device, or pass "
             "allow_uninitialized=True to get zeros."
         )
-    foreign = [name for fault, name in faults if fault == FOREIGN]
+    foreign = [x.name for x in tensors if x.is_foreign]
     if (foreign or recording.foreign_use) and not allow_foreign:
-        found = recording.foreign_use or f"These tensors are {FOREIGN}: {some(foreign)}."
+        found = (
+            recording.foreign_use
+            or f"These tensors are drawn from a foreign generator: {some(foreign)}."
+        )
         raise ValueError(
             f"{found} The seed does not reach that, and ranks could disagree. Draw from torch's "
             "global generator, or pass allow_foreign=True to keep the values as recorded."
@@ -69,12 +74,24 @@ def checked_value(name: str, value: Value, dtype: torch.dtype) -> Value:
     return value
 
 
+class Output(NamedTuple):
+    value: Value
+    tensor: torch.Tensor
+    part: Part | None = None
+    """Of the value, if the tensor is not all of it."""
+
+
 class Replay:
-    """A recording under one seed."""
+    """A recording under one seed, for which the constructor must take the same branches."""
 
     def __init__(self, recording: Recording, seed: Seed, threads: int | None) -> None:
         self.root: Stream = as_stream(seed)
         self._names, self._threads = recording.streams, threads
+        branches = recording.branches
+        if branches.taken and branches.confirmed != self.root:
+            if not branches.hold_under(self.evaluator()):
+                raise seed_dependent()
+            branches.confirmed = self.root
 
     @lockless_property
     def _streams(self) -> dict[int, Stream]:
@@ -83,25 +100,29 @@ class Replay:
     def evaluator(self) -> Evaluator:
         return Evaluator(self._streams, self._threads)
 
-    def write(self, *pairs: tuple[Value, torch.Tensor]) -> None:
+    def write(self, *outputs: Output) -> None:
         """Give each tensor its value. The plain draws are made together."""
-        drawn = {storage_address(out) for x, out in pairs if isinstance(x, Draw)} - {None}
-        if any(storage_address(out) in drawn for x, out in pairs if not isinstance(x, Draw)):
+        draws = [(x, out) for x, out, part in outputs if isinstance(x, Draw) and not part]
+        others = [x for x in outputs if x.part or not isinstance(x.value, Draw)]
+        drawn = {storage_address(out) for _, out in draws} - {None}
+        if any(storage_address(x.tensor) in drawn for x in others):
             # Where tensors share memory, the last one's value is what stays.
-            for pair in pairs:
-                self.write(pair)
+            for output in outputs:
+                self.write(output)
             return
-        draws = [(self._names[x.ticket], (out, x.rule)) for x, out in pairs if isinstance(x, Draw)]
-        fill_each(draws, self.root, self._threads)
-        for value, tensor in pairs:
-            if not isinstance(value, Draw):
-                local, part = writable_part(tensor)
-                if part.size:
-                    self.evaluator().write(value, local, part)
-                tell_autograd(tensor, local)
+        fill_each(
+            [(self._names[x.ticket], (out, x.rule)) for x, out in draws], self.root, self._threads
+        )
+        for value, tensor, part in others:
+            local, held = writable_part(tensor)
+            if held.size:
+                self.evaluator().write(value, local, part.narrowed(held) if part else held)
+            tell_autograd([tensor, local])
 
-    def write_grad(self, recorded: Recorded, tensor: torch.Tensor) -> None:
+    def write_grad(
+        self, recorded: Recorded, tensor: torch.Tensor, part: Part | None = None
+    ) -> None:
         """Give a tensor the .grad that the constructor gave it, if any."""
         if recorded.grad is not None:
             tensor.grad = torch.empty_like(tensor)
-            self.write((cast(recorded.grad, tensor.dtype), tensor.grad))
+            self.write(Output(cast(recorded.grad, tensor.dtype), tensor.grad, part))

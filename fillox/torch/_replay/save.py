@@ -20,8 +20,9 @@ from fillox.torch._graph.survey import survivors
 from fillox.torch._graph.values import Draw, Filled, Value
 from fillox.torch._names import unwrapped
 from fillox.torch._recording.lazy import value_of
+from fillox.torch._recording.recorded import Recorded
 from fillox.torch._recording.recorder import Recorder
-from fillox.torch._recording.recording import Recorded, Recording
+from fillox.torch._recording.recording import Recording
 
 _STORED_DTYPES: dict[torch.dtype, DType] = {
     dtype: numpy_dtype(dtype)
@@ -31,6 +32,11 @@ _STORED_DTYPES: dict[torch.dtype, DType] = {
 
 def stored_tensors(recording: Recording) -> dict[str, Recorded]:
     """The model's state dict, with each tie once."""
+    if recording.is_extension:
+        raise ValueError(
+            "A plan that extends a model from outside cannot be saved. Call materialize, and save "
+            "the model that it returns."
+        )
     model = unwrapped(recording.model)
     with torch.random.fork_rng(devices=[]), Recorder():
         state = model.state_dict(keep_vars=True)

@@ -1,28 +1,44 @@
 """Memory for recorded tensors, laid out and shared as the constructor had it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import Any
 
 import torch
 
+from fillox._buffers.wrappers import inside, wrapped_like
 from fillox.torch._graph.region import Region
-from fillox.torch._recording.lazy import Lazy
-from fillox.torch._recording.recording import Recorded
+from fillox.torch._private import swap_in
+from fillox.torch._recording.recorded import Recorded
 
 
 def allocate(recorded: Recorded, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
-    like = recorded.tensor._fillox.meta if isinstance(recorded.tensor, Lazy) else recorded.tensor
+    like = recorded.tensor if (lazy := recorded.lazy) is None else lazy._fillox.meta
     return torch.empty_like(like, dtype=dtype, device=device, requires_grad=False)
+
+
+def lacks_memory(tensor: torch.Tensor) -> bool:
+    """An expanded buffer has too little for each element to be written."""
+    is_dense = tensor.layout == torch.strided and not torch.nn.parameter.is_lazy(tensor)
+    return tensor.is_meta or (is_dense and any(not x for x, _, _ in Region.of(tensor).axes))
+
+
+def refill(tensor: torch.Tensor, change: Callable[[Any], object]) -> None:
+    """Change in place the tensor that holds the elements. A wrapper takes its dtype and device."""
+    inner = inside(tensor)
+    change(inner)
+    if inner is not tensor:
+        with torch.no_grad():
+            swap_in(tensor, wrapped_like(tensor, inner))
 
 
 def share_memory(tensors: Mapping[Recorded, torch.Tensor]) -> None:
     """Make tensors overlap again if they did, as after `decoder.weight.data = weight.t()`."""
     groups: dict[Any, list[tuple[Region, torch.Tensor]]] = defaultdict(list)
     for recorded, tensor in tensors.items():
-        if isinstance(recorded.tensor, Lazy):
-            meta, cell, _ = recorded.tensor._fillox
+        if (lazy := recorded.lazy) is not None and inside(tensor) is tensor:
+            meta, cell, _ = lazy._fillox
             if (region := Region.of(meta)).size and region.is_nested:
                 groups[cell, tensor.dtype, tensor.device].append((region, tensor))
     for (_, dtype, device), group in groups.items():

@@ -2,6 +2,7 @@
 
 import sys
 from datetime import timedelta
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -197,6 +198,31 @@ def check_flattened(use_orig_params):
         assert all(map(torch.equal, inner.state_dict().values(), expected.parameters()))
 
 
+def check_slices_under_fsdp(mesh):
+    plan, whole = ft.record(Net), ft.materialize(Net, seed=0)
+    with torch.device("meta"):
+        layer = fully_shard(nn.Linear(11, 12), mesh=mesh)
+    plan.fill(layer, seed=0, prefix="down", only="weight", parts={"weight": np.s_[:, 11:]})
+    assert torch.equal(layer.weight.full_tensor(), whole.down.weight[:, 11:])
+    assert layer.bias.is_meta
+
+
+def check_float8(mesh):
+    if not find_spec("torchao"):
+        return
+    from torchao.float8 import Float8LinearConfig, convert_to_float8_training
+
+    def plain():
+        return nn.Sequential(nn.Linear(16, 32))
+
+    with torch.device("meta"):
+        config = Float8LinearConfig(enable_fsdp_float8_all_gather=True, emulate=True)
+        model = fully_shard(convert_to_float8_training(plain(), config=config), mesh=mesh)
+    local = ft.record(plain).fill(model, seed=0)[0].weight.to_local()
+    expected = ft.materialize(plain, seed=0)[0].weight.chunk(mesh.size())[dist.get_rank()]
+    assert torch.equal(local._tensor, expected)
+
+
 def on_one_axis(world):
     mesh = init_device_mesh("cpu", (world,))
 
@@ -211,9 +237,11 @@ def on_one_axis(world):
     check_complex(mesh)
     check_refusals(mesh)
     check_rules(mesh)
+    check_slices_under_fsdp(mesh)
     check_after_forward(mesh)
     check_after_forward(mesh, reshard_after_forward=False)
     if world == 2:
+        check_float8(mesh)
         from tests.fillox.torch.architectures import ARCHITECTURES
 
         check_model(ARCHITECTURES["llama"], shard)

@@ -171,14 +171,8 @@ test_factories = follow(
         lambda: built(lambda: Made(torch.ones(2))).w.tag,
     ),
     way_out(
-        "has no shape yet. Give lazy modules their sizes",
-        makes(functools.partial(nn.Sequential, nn.LazyLinear(2))),
-        makes(linear),
-    ),
-    way_out(
-        "their sizes, and convert other tensors",
+        "Convert the tensor after the model is filled",
         builds(lambda: torch.ones(2).as_subclass(Made)),
-        makes(linear),
         lambda: layer().weight.as_subclass(Made),
     ),
     way_out(
@@ -236,8 +230,6 @@ def test_a_module_from_outside_is_built_inside_or_copied(outside):
 
     with advised("converts or replaces the data"):
         makes(lambda: converted(base))()
-    with advised("into a module that it did not make"):
-        makes(lambda: extended(base))()
     with advised("Build the whole model inside the factory"):
         makes(lambda: initialised(base))()
     with advised("Build them inside the factory, or pass allow_foreign=True"):
@@ -248,19 +240,6 @@ def test_a_module_from_outside_is_built_inside_or_copied(outside):
         model = makes(lambda change=change: change(copy.deepcopy(base)), allow_foreign=True)()
         assert torch.equal(list(model.parameters())[1].float(), base[0].bias)
     assert differing(base, before) == []
-
-
-# The refused factory's second call finds the adapters of its first.
-@pytest.mark.filterwarnings("ignore:.*(PEFT for a second time|peft_config)")
-def test_pefts_adapters_go_on_a_copy_of_the_base():
-    from peft import LoraConfig, get_peft_model
-
-    base, config = nn.Sequential(linear()), LoraConfig(target_modules=["0"], r=2)
-    with advised("into a module that it did not make"):
-        makes(lambda: get_peft_model(base, config))()
-    model = makes(lambda: get_peft_model(copy.deepcopy(base), config), allow_foreign=True)()
-    assert torch.equal(model(torch.ones(2)), base(torch.ones(2)))
-    assert model.get_submodule("base_model.model.0.lora_A.default").weight.all()
 
 
 def test_a_container_from_outside_is_copied_in_the_factory():

@@ -147,7 +147,6 @@ def test_a_module_from_outside_is_foreign_and_is_never_changed(reuse, dtype):
     [
         (lambda m: m, "same model"),
         (lambda m: nn.Sequential(m).half(), "did not make"),
-        (lambda m: nn.Sequential(m.append(nn.Linear(2, 2))), "did not make"),
     ],
 )
 def test_a_factory_cannot_return_or_change_a_built_model(use, message):

@@ -98,7 +98,7 @@ def test_a_huge_tensor_written_by_columns_is_recorded_without_visiting_its_eleme
         weight[:, 1::2] = 0
         return weight
 
-    assert rows(ft.record(holder(build)))["w"] == (f"partly {NORMAL!r}", "under the law")
+    assert rows(ft.record(holder(build)))["w"] == (f"partly {NORMAL!r}", "reproducible")
 
 
 def test_init_module_can_be_recorded():

@@ -50,11 +50,6 @@ test_plans = follow(
         refills(*[lambda: keeping(torch.ones(2), registered=True)] * 2),
     ),
     way_out(
-        "and shard it with DTensors",
-        refills(lambda: nn.Linear(2, 4), linear),
-        refills(linear, linear),
-    ),
-    way_out(
         "Tie them in the factory too",
         refills(lambda: nn.Sequential(linear(), linear()), tied_biases),
         refills(tied_biases, tied_biases),

@@ -24,7 +24,7 @@ def test_the_table_shows_each_tensor_and_its_status():
     plan = ft.record(holder(build))
     assert str(plan).splitlines()[1].split()[:4] == ["a", "(2,", "3)", "float32"]
     assert [status for _, status in rows(plan).values()] == [
-        "under the law",
+        "reproducible",
         "evaluated by torch",
         "never initialised",
         "drawn from a foreign generator",

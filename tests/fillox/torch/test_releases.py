@@ -62,7 +62,7 @@ def layers():
     ids=["initialisers", "layers", "gpt2"],
 )
 def test_bytes_are_those_of_fillox_1_0_on_torch_2_13(factory, expected):
-    assert {status for _, status in rows(ft.record(factory)).values()} == {"under the law"}
+    assert {status for _, status in rows(ft.record(factory)).values()} == {"reproducible"}
     digest = hashlib.sha256()
     for tensor in tensors(ft.materialize(factory, seed=3)).values():
         digest.update(tensor.detach().reshape(-1).view(torch.uint8).numpy())

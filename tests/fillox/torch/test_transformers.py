@@ -67,7 +67,7 @@ def test_a_parents_redraw_wins_and_a_tie_takes_its_first_name():
 def test_recording_under_the_meta_device_still_runs_the_models_initialisation():
     with torch.device("meta"):
         plan = ft.record(ARCHITECTURES["llama"])
-    assert rows(plan)["lm_head.weight"] == (repr(fx.Normal(std=0.02)), "under the law")
+    assert rows(plan)["lm_head.weight"] == (repr(fx.Normal(std=0.02)), "reproducible")
 
 
 def test_a_model_far_larger_than_memory_is_recorded_and_one_layer_of_it_filled():

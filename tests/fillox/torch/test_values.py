@@ -43,7 +43,7 @@ def test_one_plain_draw_equals_sample_under_its_name(initialise, rule, dtype):
     factory = holder(lambda: nn.Parameter(initialise(torch.empty(6, 8))))
     weight = ft.materialize(factory, seed=5, dtype=dtype).w
     assert same_bytes(weight, sampled((6, 8), rule, "w", dtype, seed=5))
-    assert rows(ft.record(factory))["w"] == (repr(rule), "under the law")
+    assert rows(ft.record(factory))["w"] == (repr(rule), "reproducible")
 
 
 def test_steps_that_only_resemble_timms_idiom_are_not_folded():
