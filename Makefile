@@ -4,7 +4,7 @@ TORCH ?= 2.6 2.10 newest
 NUMBA ?= 0.63.0 newest
 NUMBA_TESTS := tests/engine/cpu tests/engine/ir tests/engine/process
 
-.PHONY: demo test test-torch test-numba lint compare asv verify
+.PHONY: demo test test-torch test-numba test-architectures lint compare asv verify
 
 demo: .venv/base.stamp
 	$(BIN)/python examples/demo.py
@@ -23,6 +23,9 @@ test-numba: $(NUMBA:%=build/numba-%/stamp)
 	    $$python -m fillox check && \
 	    $$python -m pytest -n auto --maxprocesses 4 -k 'not gpu' $(NUMBA_TESTS) || exit; \
 	done
+
+test-architectures: .venv/test.stamp
+	$(BIN)/python -m tools.architectures
 
 lint: .venv/test.stamp .venv/lint.stamp
 	$(BIN)/ruff check .
