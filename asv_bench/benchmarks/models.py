@@ -187,8 +187,8 @@ def main(turns=5):
     for start_numba in False, True:
         seconds, whole, above = lora_on_gpt2(start_numba)
         print(
-            f"LoRA on a loaded GPT-2{', Numba started' * start_numba}: {seconds:.2f} s, and a peak of "
-            f"{whole:.3f} times, or {above:.3f} above the imports"
+            f"LoRA on a loaded GPT-2{', Numba started' * start_numba}: {seconds:.2f} s, and a "
+            f"peak of {whole:.3f} times, or {above:.3f} above the imports"
         )
     seconds, peak = in_fresh_process(record_llama)
     print(f"Llama 70B: recorded in {seconds:.1f} s, in a process of {peak:.0f} MiB")

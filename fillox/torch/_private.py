@@ -126,6 +126,10 @@ class Signature(NamedTuple):
     returned: tuple[str | None, ...]
     """For each result, the written argument that it is, if any."""
     is_composite: bool
+    name: str
+    is_random: bool
+    is_view: bool
+    changes_layout: bool
 
 
 @cache
@@ -143,6 +147,10 @@ def signature(operator: Any) -> Signature:
             for x in operator._schema.returns
         ),
         operator.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd),
+        name := operator.overloadpacket.__name__,
+        torch.Tag.nondeterministic_seeded in operator.tags,
+        bool(operator.is_view) or operator is aten._unsafe_view.default,
+        torch.Tag.inplace_view in operator.tags or name in ("set_", "resize_", "resize_as_"),
     )
 
 
@@ -156,10 +164,6 @@ def invoke(operator: Any, arguments: dict[str, Any]) -> Any:
 def is_copy_check(operator: Any) -> bool:
     """Whether torch is asking if `a.data = b` is allowed."""
     return operator is aten._has_compatible_shallow_copy_type.default
-
-
-def is_view(operator: Any) -> bool:
-    return bool(operator.is_view) or operator is aten._unsafe_view.default
 
 
 def caller() -> tuple[CodeType, dict[str, Any]]:

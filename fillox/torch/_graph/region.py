@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -69,8 +70,8 @@ class Region:
     offset: int = 0
 
     @classmethod
-    def of(cls, tensor: torch.Tensor) -> Self:
-        return cls(tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()))
+    def of(cls, tensor: torch.Tensor) -> "Region":
+        return _shared(tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()))
 
     @classmethod
     def whole(cls, shape: Shape) -> Self:
@@ -102,7 +103,7 @@ class Region:
     def is_contiguous(self) -> bool:
         return self.axes in ([], [(1, self.size, 1)])
 
-    @property
+    @lockless_property
     def is_nested(self) -> bool:
         """Whether each axis steps over all those inside it, as `find` needs."""
         extent = 0
@@ -154,3 +155,7 @@ class Region:
             inner += index * step
         which = np.flatnonzero(found & (rest == 0))
         return which, inner[which]
+
+
+_shared = lru_cache(maxsize=256)(Region)
+"""A model's layers repeat a few layouts, whose properties are then worked out once."""

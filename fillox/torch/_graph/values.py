@@ -15,6 +15,8 @@ from fillox.engine.elementwise.base import Elementwise
 from fillox.engine.rules import Rule
 from fillox.torch._graph.region import Positions, Region, common, listed, span_of
 
+_LISTS = list, tuple
+
 _MOST_TILES = 32
 """It changes no value. Past it, finding what was overwritten takes time by the element."""
 
@@ -29,13 +31,19 @@ class Value:
 
     def __post_init__(self) -> None:
         self.size = math.prod(self.shape)
-        self.is_fixed: bool = all(source.is_fixed for source in self.sources)
+        self.is_fixed: bool = True
         """Whether it can be computed without a seed, from initialised elements only."""
-        self.is_foreign: bool = any(source.is_foreign for source in self.sources)
-        self.is_reused: bool = any(source.is_reused for source in self.sources)
-        self.is_exact: bool = all(source.is_exact for source in self.sources)
+        self.is_exact: bool = True
         """Whether no step of it, even one that was overwritten, can vary with torch or the CPU."""
-        self.depth: int = 1 + max((x.depth for x in self.sources if not x.is_milestone), default=0)
+        self.is_foreign: bool = False
+        self.is_reused: bool = False
+        self.depth: int = 1
+        for source in self.sources:
+            self.is_fixed &= source.is_fixed
+            self.is_exact &= source.is_exact
+            self.is_foreign |= source.is_foreign
+            self.is_reused |= source.is_reused
+            self.depth = max(self.depth, 1 if source.is_milestone else 1 + source.depth)
         self.is_milestone: bool = False
         """Whether it is computed whole and kept, to cut a long chain of steps."""
 
@@ -191,15 +199,14 @@ class Result(Value):
         return self.call.operands
 
 
-def flattened(arguments: Any) -> Iterator[Any]:
+def flattened(arguments: Any) -> list[Any]:
     """An operator's arguments, with lists opened."""
-    for argument in arguments:
-        yield from argument if isinstance(argument, list | tuple) else (argument,)
+    return [x for item in arguments for x in (item if isinstance(item, _LISTS) else (item,))]
 
 
 def converted(argument: Any, kind: type, convert: Any) -> Any:
     """An operator's argument, with whatever is of `kind` in it converted."""
-    if isinstance(argument, list | tuple):
+    if isinstance(argument, _LISTS):
         items = [converted(item, kind, convert) for item in argument]
         return items if isinstance(argument, list) else tuple(items)
     return convert(argument) if isinstance(argument, kind) else argument

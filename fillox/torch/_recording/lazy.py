@@ -2,11 +2,11 @@
 
 import weakref
 from copy import deepcopy
+from functools import partial
 from itertools import count
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import torch
-from torch.utils.weak import WeakIdKeyDictionary
 
 from fillox._buffers.tensor import as_tensor, numpy_dtype
 from fillox._buffers.wrappers import inside
@@ -71,7 +71,8 @@ class Lazy(DrawnAtOnce):
     """A tensor whose elements are an expression."""
 
     # Not in the tensor's __dict__, which constructors copy from one parameter to another.
-    _states: ClassVar[Any] = WeakIdKeyDictionary()
+    # By id, since WeakIdKeyDictionary would take a twentieth of a recording's time.
+    _states: ClassVar[dict[int, tuple[State, weakref.ref[Any]]]] = {}
 
     share_memory_ = _needs_memory("share_memory_")
     untyped_storage = _needs_memory("Access to the storage")
@@ -95,14 +96,19 @@ class Lazy(DrawnAtOnce):
 
     @property
     def _fillox(self) -> State:
-        return self._states[self]  # type: ignore[no-any-return]
+        return self._states[id(self)][0]
 
     @_fillox.setter
     def _fillox(self, state: State) -> None:
-        self._states[self] = state
+        self._keep(self, state)
+
+    @classmethod
+    def _keep(cls, tensor: torch.Tensor, state: State) -> None:
+        # When the tensor dies, its reference is passed as the default of pop.
+        cls._states[id(tensor)] = state, weakref.ref(tensor, partial(cls._states.pop, id(tensor)))
 
     def make_real(self, real: torch.Tensor) -> None:
-        kind = self._states.pop(self).kind
+        kind = self._states.pop(id(self))[0].kind
         self.turn_into(real, kind if isinstance(self, torch.nn.Parameter) else torch.Tensor)
 
     @classmethod
@@ -194,7 +200,7 @@ class Lazy(DrawnAtOnce):
 
     def take_over(self, shapeless: torch.Tensor) -> None:
         self.take_place_of(shapeless)
-        self._states[shapeless] = self._states.pop(self)
+        self._keep(shapeless, self._fillox)
 
     def _draw(self, rule: Rule) -> None:
         draw(self, rule)

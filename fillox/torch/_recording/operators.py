@@ -1,6 +1,7 @@
 """Turns each operator that a constructor calls into an expression."""
 
 from copy import deepcopy
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -40,15 +41,16 @@ _FILLS |= {"ones": 1, "ones_like": 1, "new_ones": 1}
 
 
 def record_operator(operator: Any, given: dict[str, Any]) -> Any:
-    name = operator.overloadpacket.__name__
+    name = (traits := signature(operator)).name
     first: Any = given.get("self")
-    tensors = [x for x in flattened(given.values()) if isinstance(x, torch.Tensor)]
+    tensors = (x for x in flattened(given.values()) if isinstance(x, torch.Tensor))
+    reals = [x for x in tensors if type(x) is not Lazy]
     if given.get("layout") not in (None, torch.strided):
         raise refusal("Sparse, nested and quantized tensors cannot be recorded.")
-    for tensor in tensors:
+    for tensor in reals:
         if issubclass(type(tensor), torch.nn.Parameter) and tensor.layout == torch.strided:
             notes().outside_memory.add(tensor.untyped_storage())
-    if _stays_on_meta(given, tensors):
+    if _stays_on_meta(given, reals):
         if signature(operator).written and isinstance(first, Lazy):
             raise refusal("The factory copies out of a meta tensor, which has no values.")
         return invoke(operator, on_meta(operator, given))
@@ -58,13 +60,13 @@ def record_operator(operator: Any, given: dict[str, Any]) -> Any:
         name == "_local_scalar_dense" and first.dtype == torch.bool
     ):
         return answer(operator, given)
-    if _private.is_view(operator):
+    if traits.is_view:
         return _view(operator, given) if isinstance(first, Lazy) else invoke(operator, given)
-    if torch.Tag.inplace_view in operator.tags or name in ("set_", "resize_", "resize_as_"):
+    if traits.changes_layout:
         return _change_layout(operator, given)
     if name in _EMPTY:
         return fresh(invoke(operator, on_meta(operator, given)))
-    if torch.Tag.nondeterministic_seeded in operator.tags:
+    if traits.is_random:
         return _random(operator, given)
     if "out" not in given and (moved := _move(operator, name, given)) is not None:
         return moved
@@ -106,7 +108,9 @@ def _lifted(real: torch.Tensor) -> Lazy:
 
 
 def _view(operator: Any, given: dict[str, Any]) -> Any:
-    cell = given["self"]._fillox.cell
+    meta, cell, _ = given["self"]._fillox
+    if operator is aten.detach.default:
+        return Lazy.on(meta, cell)
     result = invoke(operator, on_meta(operator, given))
     if operator.overloadpacket in (aten.view_as_real, aten.view_as_complex):
         twin = holding(result, reinterpreted(value_of(given["self"])))
@@ -174,6 +178,13 @@ def _snapshot(tensor: Lazy) -> Lazy:
     return Lazy.holding(value_of(tensor))
 
 
+def _stored(number: Any, dtype: torch.dtype) -> Any:
+    return torch.empty((), dtype=dtype, device=CPU).fill_(number).item()
+
+
+_stored_int = lru_cache(maxsize=64)(_stored)
+
+
 def _move(operator: Any, name: str, given: dict[str, Any]) -> torch.Tensor | None:
     """The result of an operator that only sets or copies elements. None for any other."""
     first: Any = given.get("self")
@@ -188,7 +199,7 @@ def _move(operator: Any, name: str, given: dict[str, Any]) -> torch.Tensor | Non
     if name in _FILLS or name in ("fill_", "full", "full_like", "new_full"):
         in_place = name.endswith("_")
         out = first if in_place else fresh(invoke(operator, on_meta(operator, given)))
-        stored = torch.empty((), dtype=out.dtype, device=CPU).fill_(number).item()
+        stored = (_stored_int if type(number) is int else _stored)(number, out.dtype)
         write(out, Filled(tuple(out.shape), out.dtype, stored))
         return out
     if name in ("cat", "stack"):

@@ -61,25 +61,28 @@ class Recorder(_private.DispatchMode):  # type: ignore[no-untyped-call]
         """What the constructor passed to torch.manual_seed, each time that a draw followed."""
         self._mark = torch.default_generator.seed()
 
-    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_dispatch__(
+        self, operator: Any, kinds: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs, traits = kwargs or {}, signature(operator)
         if _private.is_copy_check(operator):
             return True
-        if operator is _private.aten.is_pinned.default:
+        if traits.name == "is_pinned":
             # Wrappers ask, and to pass the question on raises a warning about its device.
             return False
-        if any(map(_wraps_recorded, flattened([*args, *(kwargs or {}).values()]))):
+        if set(kinds) - {Lazy} and any(map(_wraps_recorded, flattened([*args, *kwargs.values()]))):
             # Its own class then calls the operator on what it wraps.
             return NotImplemented
-        if signature(operator).is_composite:
+        if traits.is_composite:
             with self:
-                return operator.decompose(*args, **(kwargs or {}))
-        if (
-            torch.Tag.nondeterministic_seeded in operator.tags
-            and torch.initial_seed() != self._mark
-        ):
+                return operator.decompose(*args, **kwargs)
+        if traits.is_random and torch.initial_seed() != self._mark:
             self.reseeds.append(torch.initial_seed())
             self._mark = torch.default_generator.seed()
-        given = dict(zip(signature(operator).positional, args, strict=False)) | (kwargs or {})
-        result = record_operator(operator, given)
-        self.made.update((id(x), x) for x in flattened([result]) if isinstance(x, Lazy))
+        result = record_operator(
+            operator, dict(zip(traits.positional, args, strict=False)) | kwargs
+        )
+        for tensor in flattened([result]):
+            if type(tensor) is Lazy:
+                self.made[id(tensor)] = tensor
         return result

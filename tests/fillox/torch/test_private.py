@@ -26,7 +26,7 @@ def test_signatures_tell_what_an_operator_writes():
     assert _private.signature(aten.add_.Tensor)[2:5] == (("self",), frozenset(), ("self",))
     assert _private.signature(aten.add.out)[2:5] == (("out",), {"out"}, ("out",))
     assert _private.signature(aten.reshape.default).is_composite
-    assert _private.is_view(aten.t.default)
+    assert _private.signature(aten.t.default).is_view
 
 
 def test_a_tensor_without_storage_turns_real_in_place():
