@@ -44,7 +44,9 @@ class Immutable:
 
     def _set(self, **checked: object) -> None:
         """Replace fields by their checked forms. For `__post_init__` only."""
-        self.__dict__.update(checked)
+        # torch.compile cannot trace a write to __dict__ in torch 2.10 and earlier.
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
 
 
 def literal(value: object) -> str:

@@ -41,7 +41,8 @@ class Stream:
             )
         if integer("rounds", rounds) not in ROUNDS:
             raise ValueError(f"rounds must be 10 or 7, got {rounds}.")
-        self.__dict__.update(seed=_seed_number(seed), rounds=int(rounds))
+        object.__setattr__(self, "seed", _seed_number(seed))
+        object.__setattr__(self, "rounds", int(rounds))
 
     def child(self, name: Name) -> Stream:
         """The independent stream of that name, with the same rounds. "" gives this one."""

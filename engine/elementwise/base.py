@@ -38,14 +38,13 @@ class Elementwise(Staged):
     """Whether `_program` takes no longer than to look for an equal distribution's."""
 
     def __post_init__(self) -> None:
-        given = self.__dict__
         for name, (least, greatest, check, plain, is_exact) in self._domains.items():
-            if type(value := given[name]) is plain and least <= value <= greatest:
+            if type(value := getattr(self, name)) is plain and least <= value <= greatest:
                 continue
             if type(value) is not int and is_array(value):
                 self._set(**{name: as_array(name, value, is_exact)}, _arrays=(*self._arrays, name))
             else:
-                given[name] = check(name, value)
+                object.__setattr__(self, name, check(name, value))
         if not self._arrays:
             self._relate()
 

@@ -17,6 +17,8 @@ from fillox.engine.core.part import Shape
 Parameter: TypeAlias = Any
 """A number, an array or a `Local`."""
 
+_SEQUENCES = list, tuple, range, array.array
+
 
 @dataclass(frozen=True, eq=False)
 class Local:
@@ -40,15 +42,12 @@ class Local:
     def __post_init__(self) -> None:
         if not hasattr(self.array, "ndim") and not is_array(self.array):
             raise TypeError(f"Local needs an array, got {brief(self.array)}.")
-        self.__dict__["array"] = as_array("Local's array", self.array)
+        object.__setattr__(self, "array", as_array("Local's array", self.array))
 
 
 def is_array(value: object) -> bool:
     """A 0-d array counts as a number."""
-    if (
-        isinstance(value, Local | list | tuple | range | array.array)
-        or getattr(value, "ndim", 0) > 0
-    ):
+    if isinstance(value, (Local, *_SEQUENCES)) or getattr(value, "ndim", 0) > 0:
         return True
     return not hasattr(value, "ndim") and hasattr(value, "__cuda_array_interface__")
 
@@ -76,7 +75,7 @@ def _with_exact_ints(argument: str, sequence: Any, found: Any, is_exact: bool) -
 
 def as_array(argument: str, value: Any, is_exact: bool = False) -> Any:
     """Only a sequence is copied. Any other array is looked at when it is read."""
-    if not isinstance(value, list | tuple | range | array.array):
+    if not isinstance(value, _SEQUENCES):
         return value
     try:
         found = np.asarray(value)

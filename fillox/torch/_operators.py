@@ -5,6 +5,7 @@ torch.compile traces `_emit`, which does only arithmetic on ints, so that they s
 """
 
 import dataclasses
+import math
 import operator
 from collections.abc import Iterator
 from typing import Any
@@ -19,10 +20,10 @@ from fillox.engine.core.checks import literal
 from fillox.engine.core.stream import ROUNDS, Stream
 from fillox.engine.elementwise.parameters import Local, unmarked
 from fillox.schemes.layouts import Axes
+from fillox.torch._private import is_exporting_strictly
 
 _WORD = 1 << 32
 _jit: Any = torch.jit
-_is_exporting: Any = getattr(torch.compiler, "is_exporting", bool)
 _ARGUMENTS = """
     Tensor(a!) out, str rule, str[] fields, Tensor[] arrays, SymInt[] seed, int rounds, str name,
     SymInt? number, SymInt[]? shape, str[] index, SymInt[] bounds, Tensor[] indices, int? threads
@@ -118,12 +119,10 @@ def _is_plain(out: Any) -> bool:
 def _described(rule: Any) -> tuple[str, list[str], list[Any]] | None:
     if not getattr(type(rule), "_is_ours", False):
         return None
-    written, fields, arrays = [], [], []
+    written, fields, arrays, referring = [], [], [], getattr(rule, "_arrays", ())
     for field in (x.name for x in dataclasses.fields(rule) if x.init):
         value = getattr(rule, field)
-        if isinstance(value, (Local, torch.Tensor, np.ndarray)) or field in vars(rule).get(
-            "_arrays", ()
-        ):
+        if isinstance(value, (Local, torch.Tensor, np.ndarray)) or field in referring:
             fields.append(f"Local {field}" if isinstance(value, Local) else field)
             arrays.append(_as_tensor(unmarked(value)))
         else:
@@ -139,7 +138,7 @@ def _text(value: Any) -> str:
     if isinstance(value, Axes):
         return f"Axes{_text((value.in_axes, value.out_axes, value.batch_axes))}"
     if isinstance(value, float):
-        return repr(float.fromhex(value.hex()))
+        return repr(math.ldexp(value, 0))
     if isinstance(value, complex):
         return literal(value)
     return repr(operator.index(value) if _is_int(value) else value)
@@ -151,7 +150,7 @@ def _as_tensor(array: Any) -> torch.Tensor | None:
     if isinstance(array, (list, range)):
         return torch.tensor(array)
     # A strict export keeps a fake tensor in an array's place, and the operator would not run.
-    is_strict = torch.compiler.is_dynamo_compiling() and _is_exporting()
+    is_strict = is_exporting_strictly()
     return (
         torch.from_numpy(array.copy()) if isinstance(array, np.ndarray) and not is_strict else None
     )

@@ -232,6 +232,12 @@ def convert_tensors(module: torch.nn.Module, convert: Callable[[Any], torch.Tens
     module._apply(convert)  # type: ignore[no-untyped-call]
 
 
+def is_exporting_strictly() -> bool:
+    """Up to torch 2.10, the public `is_exporting` is true under torch.compile as well."""
+    is_exporting = getattr(torch.compiler, "_is_exporting_flag", False)
+    return is_exporting and torch.compiler.is_dynamo_compiling()
+
+
 def is_default_generator(generator: torch.Generator) -> bool:
     """An operator gets a new Python object for the generator that it was given."""
     return bool(generator._cdata == torch.default_generator._cdata)  # type: ignore[attr-defined]

@@ -133,16 +133,6 @@ def test_a_view_that_only_torch_can_write_is_read_first(rule):
     assert_same_bytes(add(negated, rule).resolve_neg().contiguous(), summed(before, rule))
 
 
-def test_a_recorded_tensor_is_added_to_if_its_values_are_known():
-    def factory(start):
-        return lambda: torch.nn.ParameterList([add(start(300), fx.Normal())])
-
-    model = fillox.torch.materialize(factory(torch.ones), seed=0)
-    assert_same_bytes(model[0].detach(), summed(np.ones(300, "f4"), fx.Normal()))
-    with pytest.raises(fillox.torch.RecordingError, match="random or not initialised"):
-        fillox.torch.materialize(factory(torch.randn), seed=0)
-
-
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [

@@ -1,5 +1,6 @@
 """Under any of torch's tracers, a fill gives the eager values or is refused. It is never lost."""
 
+import contextlib
 import io
 
 import numpy as np
@@ -169,6 +170,18 @@ def test_a_whole_graph_gives_the_eager_bytes(tracer):
     ours, eager = torch.arange(12.0).view(3, 4), torch.arange(12.0).view(3, 4)
     assert torch.equal(traced(ours), function(eager))
     assert torch.equal(ours, eager)
+
+
+def test_a_strict_export_runs_or_is_refused_but_never_loses_a_fill():
+    def export(function):
+        return torch.export.export(Calling(function), (torch.ones(4),), strict=True).module()
+
+    def reads_numpy(x):
+        return fx.fill(x + 9, ROW, seed=0)
+
+    assert_as_eager(export(fills_a_new_tensor), fills_a_new_tensor)
+    with contextlib.suppress(torch._dynamo.exc.Unsupported):
+        assert_as_eager(export(reads_numpy), reads_numpy)
 
 
 def test_a_new_seed_name_or_index_at_each_step_does_not_compile_again():
