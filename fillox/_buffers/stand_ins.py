@@ -18,6 +18,12 @@ _FSDP2 = "torch.distributed.fsdp._fully_shard._fsdp_state"
 _unflattened_shapes: Any = WeakIdKeyDictionary()
 
 
+def dispatch_mode() -> Any:
+    """The innermost of this thread, such as fillox's recorder, or None."""
+    depth = torch._C._len_torch_dispatch_stack()
+    return torch._C._get_dispatch_stack_at(depth - 1) if depth else None
+
+
 def may_stand_in(tensor: torch.Tensor) -> bool:
     """False if `require_whole` has nothing to look at."""
     return hasattr(tensor, "ds_shape") or hasattr(tensor, "_fsdp_flattened")

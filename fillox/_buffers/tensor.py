@@ -12,6 +12,7 @@ import torch
 from fillox._buffers.device import on_gpu
 from fillox._buffers.shards import local_part
 from fillox._buffers.stand_ins import (
+    dispatch_mode,
     gathered_storages,
     may_stand_in,
     require_not_gathered,
@@ -42,6 +43,8 @@ class Tensors:
     def describe(
         self, out: Any, rule: Any, shape: Any, index: Any, scale: tuple[Any, ...]
     ) -> tuple[Buffer, Part]:
+        if scale and (mode := dispatch_mode()) and hasattr(mode, "before_add"):
+            mode.before_add(out)
         if not self._gathered and (buffer := _ordinary_buffer(out)):
             self._written.append(out)
             return buffer, part_held_by(buffer.shape, shape, index)

@@ -30,7 +30,7 @@ _ARGUMENTS = """
 """
 """`rule` is a repr without the `fields`, such as "lam" or "Local lam", that `arrays` hold. The seed
 is four words, least significant first. `number` is a name that is an int. Each entry of `index` is
-"...", "array", "int" or a slice such as "int::", whose ints are the next `bounds`."""
+"...", "array", "range", "int" or a slice such as "int::", whose ints are the next `bounds`."""
 
 
 def _run(
@@ -70,6 +70,8 @@ def _run(
 def _entry(form: str, numbers: Iterator[int], lists: Iterator[torch.Tensor]) -> Any:
     if form in ("...", "array"):
         return ... if form == "..." else next(lists).numpy(force=True)
+    if form == "range":
+        return range(next(numbers), next(numbers), next(numbers))
     bounds = [next(numbers) if word else None for word in form.split(":")]
     return slice(*bounds) if ":" in form else bounds[0]
 
@@ -92,7 +94,12 @@ def _emit(
     if _jit.is_tracing() or not (_is_plain(out) and is_shape and is_named and is_scaled):
         return False
     if not getattr(type(rule), "_is_ours", False):
-        if isinstance(rule, type) or not hasattr(rule, "resolve"):
+        # torch.compile would turn a user's NumPy calls into torch's, which round otherwise.
+        if (
+            torch.compiler.is_dynamo_compiling()
+            or isinstance(rule, type)
+            or not hasattr(rule, "resolve")
+        ):
             return False
         rule = rule.resolve(tuple(int(n) for n in (out.shape if sizes is None else sizes)))
     described, selected = _described(rule), _selected(index)
@@ -100,6 +107,8 @@ def _emit(
         return False
     # The last word is not reduced, so that a seed out of range is refused when the graph runs.
     words = [seed % _WORD, seed // _WORD % _WORD, seed // _WORD**2 % _WORD, seed // _WORD**3]
+    if _is_int(name) and not -(1 << 63) <= name < 1 << 63:
+        name = _text(name)
     names = (name, None) if isinstance(name, str) else ("", name)
     write = torch.ops.fillox.add if scale else torch.ops.fillox.fill
     write(out.detach(), *described, words, rounds, *names, sizes, *selected, threads, *scale)
@@ -113,7 +122,10 @@ def _is_int(value: object) -> bool:
 def _is_plain(out: Any) -> bool:
     """A DTensor, or another subclass, would have to know the operators."""
     is_tensor = isinstance(out, torch.Tensor) and not hasattr(out, "__tensor_flatten__")
-    return is_tensor and out.layout == torch.strided and not may_stand_in(out)
+    if not is_tensor or out.layout != torch.strided:
+        return False
+    # torch.compile cannot trace is_neg.
+    return not (out.is_meta or may_stand_in(out)) and out.resolve_neg().resolve_conj() is out
 
 
 def _described(rule: Any) -> tuple[str, list[str], list[Any]] | None:
@@ -147,7 +159,7 @@ def _text(value: Any) -> str:
 def _as_tensor(array: Any) -> torch.Tensor | None:
     if isinstance(array, torch.Tensor):
         return array.detach()
-    if isinstance(array, (list, range)):
+    if isinstance(array, list):
         return torch.tensor(array)
     # A strict export keeps a fake tensor in an array's place, and the operator would not run.
     is_strict = is_exporting_strictly()
@@ -165,9 +177,12 @@ def _selected(index: Any) -> tuple[list[str], list[Any], list[Any]] | None:
     bounds: list[Any] = []
     forms, indices = [], []
     for entry in () if index is None else index if isinstance(index, tuple) else (index,):
-        if isinstance(entry, (torch.Tensor, np.ndarray, list, range)):
+        if isinstance(entry, (torch.Tensor, np.ndarray, list)):
             forms.append("array")
             indices.append(_as_tensor(entry))
+        elif isinstance(entry, range):
+            forms.append("range")
+            bounds += [entry.start, entry.stop, entry.step]
         elif entry is Ellipsis:
             forms.append("...")
         else:

@@ -165,8 +165,8 @@ class Plan:
 def record(factory: Callable[[], nn.Module]) -> Plan:
     """Run `factory` without storage, and note how it initialises each tensor.
 
-    `factory` builds a new model, or extends an existing one, which is then put back as it was. It
-    is called twice, to show any random generator that fillox does not see.
+    `factory` builds a new model, or puts tensors into an existing one, which is then put back as it
+    was. It is called twice, to show any random generator that fillox does not see.
     """
     with undone_on_error(factory) as before, parameters_as_made():
         return Plan(record_apart(factory, before))
@@ -193,7 +193,7 @@ def materialize(
     seed : int, Stream or numpy.random.Generator
         As in `fillox.fill`.
     dtype : optional
-        For floating parameters. Buffers keep their own.
+        For floating parameters. Buffers, and a model that the factory extends, keep their own.
     allow_uninitialized : bool
         Give zeros to elements that the constructor never writes, in place of an error.
     allow_foreign : bool

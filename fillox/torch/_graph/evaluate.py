@@ -263,7 +263,10 @@ def _is_piecewise(result: Result) -> bool:
 
 
 def _ignores_length(call: Call) -> bool:
-    """Whether each element is one IEEE operation, and so the same at any length."""
+    """Whether each element is one IEEE operation, and so the same at any length.
+
+    Released bytes depend on this list. That of exact.py, which is stricter, only sets a status.
+    """
     return (
         call.operator.overloadpacket in _ANY_LENGTH
         and call.arguments.get("alpha", 1) == 1

@@ -10,7 +10,7 @@ from fillox._buffers.wrappers import inside
 from fillox.torch import _private
 from fillox.torch._graph.branches import Branches
 from fillox.torch._graph.survey import is_readable
-from fillox.torch._names import Slot, modules, prefixes, slots
+from fillox.torch._names import Slot, hidden_tensors, modules, prefixes, slots
 from fillox.torch._recording.context import RecordingError
 from fillox.torch._recording.lazy import Lazy, value_of
 
@@ -59,8 +59,8 @@ def extends_outside(model: nn.Module, outside: Container[int], found: Container[
             if not all(id(module) in found for module in above):
                 raise RecordingError(
                     f"The factory puts {slot.name} into a module that it did not make, and that "
-                    "fillox could not find beforehand. Have the factory name that module, as in "
-                    "lambda: extend(base)."
+                    "fillox could not find beforehand, or put back. Load that module again, and "
+                    "have the factory name it, as in lambda: extend(base)."
                 )
     if id(model) in outside and not is_extension:
         raise RecordingError(
@@ -68,6 +68,15 @@ def extends_outside(model: nn.Module, outside: Container[int], found: Container[
             "model inside the factory, as in lambda: Model(config)."
         )
     return is_extension
+
+
+def require_undone(model: nn.Module, second: Container[int]) -> None:
+    """No tensor of a factory's second call may stay in the model that its first call extended."""
+    if any(id(tensor) in second for tensor in hidden_tensors(model)):
+        raise RecordingError(
+            "The factory puts a tensor into an object that the model from outside holds, and that "
+            "fillox cannot put back. Make that change after the model is filled."
+        )
 
 
 def require_steady(branches: Branches, named: Iterable[int]) -> None:

@@ -51,7 +51,7 @@ def record_operator(operator: Any, given: dict[str, Any]) -> Any:
         if issubclass(type(tensor), torch.nn.Parameter) and tensor.layout == torch.strided:
             notes().outside_memory.add(tensor.untyped_storage())
     if _stays_on_meta(given, reals):
-        if signature(operator).written and isinstance(first, Lazy):
+        if traits.written and isinstance(first, Lazy):
             raise refusal("The factory copies out of a meta tensor, which has no values.")
         return invoke(operator, on_meta(operator, given))
     if operator is aten.lift_fresh.default:

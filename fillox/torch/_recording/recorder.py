@@ -61,6 +61,12 @@ class Recorder(_private.DispatchMode):  # type: ignore[no-untyped-call]
         """What the constructor passed to torch.manual_seed, each time that a draw followed."""
         self._mark = torch.default_generator.seed()
 
+    def before_add(self, out: torch.Tensor) -> None:
+        if not isinstance(inside(out), Lazy):
+            raise refusal(
+                "The factory, which is called twice, adds to a tensor that it did not make."
+            )
+
     def __torch_dispatch__(
         self, operator: Any, kinds: Any, args: Any = (), kwargs: Any = None
     ) -> Any:

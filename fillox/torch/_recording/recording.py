@@ -18,7 +18,12 @@ from fillox.torch._names import hidden_tensors, modules, require_module, slots, 
 from fillox.torch._private import buffers, is_subclass_refusal
 from fillox.torch._recording.context import Notes, RecordingError, current
 from fillox.torch._recording.lazy import Lazy
-from fillox.torch._recording.limits import extends_outside, require_replayable, require_steady
+from fillox.torch._recording.limits import (
+    extends_outside,
+    require_replayable,
+    require_steady,
+    require_undone,
+)
 from fillox.torch._recording.proof import require_working_hooks
 from fillox.torch._recording.recorded import Recorded, gather
 from fillox.torch._recording.recorder import DataGuard, Recorder
@@ -53,8 +58,10 @@ class Recording:
         """The recorded tensors that the model keeps without a name."""
         self.outside: set[int] = set()
         """The ids of the modules and containers that the factory did not make."""
+        self.planted: list[Lazy] = []
+        """The recorded tensors that the factory left in modules from outside."""
         self.is_extension = False
-        """Whether the factory put tensors of its own into a module from outside."""
+        """Whether the model has such a module."""
         self.foreign_use = ""
         """How the factory used a foreign generator, if no one tensor shows it."""
 
@@ -104,6 +111,11 @@ def record_checked(factory: Callable[[], nn.Module], before: Snapshot) -> Record
         after.restore()
     first.outside = first.holders.keys() & second.holders.keys()
     first.is_extension = extends_outside(first.model, first.outside, before.objects)
+    first.planted = [
+        x for at, x in after.objects.items() if isinstance(x, Lazy) and at not in before.objects
+    ]
+    if first.is_extension:
+        require_undone(first.model, second.recorder.made)
     require_steady(first.branches, first.streams)
     if len(set(first.recorder.reseeds)) < len(first.recorder.reseeds):
         warn(
@@ -128,11 +140,11 @@ def record_checked(factory: Callable[[], nn.Module], before: Snapshot) -> Record
 def record_apart(factory: Callable[[], nn.Module], before: Snapshot) -> Recording:
     """A recording that will outlive the call, and so leaves no placeholder in a caller's module."""
     recording = record_checked(factory, before)
-    if any(isinstance(x, Lazy) for x in Snapshot(before.objects.values()).objects.values()):
+    if recording.planted:
         before.restore()
     for recorded in recording.tensors:
-        # Training will change these, and a later fill is to put them back.
-        if recorded.is_outside and not (recorded.is_frozen or recording.is_extension):
+        # A plan that only wraps them puts these back at each fill, even after training.
+        if recorded.is_outside and not recording.is_extension:
             recorded.keep_copy()
     return recording
 

@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 from torch import nn
+from torch.nn.utils.parametrize import is_parametrized
 
 from fillox.torch import _private
 
@@ -128,6 +129,9 @@ def _note_contents(holders: Iterable[Any], seen: dict[int, Any]) -> Iterator[Und
         seen[id(top)] = top
         if issubclass(kind, nn.Module):
             yield partial(_restore_class, top, kind)
+            if kind.__name__.startswith("Parametrized") and is_parametrized(top):
+                # Such a module has a class of its own, with a property for each tensor.
+                yield partial(_restore_properties, kind, _properties(kind))
             pending += vars(top), getattr(vars(top).get("config"), "__dict__", None)
         elif issubclass(kind, torch.Tensor):
             pending += vars(top), *_private.hooks_of(top).values()
@@ -143,6 +147,17 @@ def _note_contents(holders: Iterable[Any], seen: dict[int, Any]) -> Iterator[Und
 def _restore_class(module: nn.Module, kind: type[nn.Module]) -> None:
     if type(module) is not kind:
         module.__class__ = kind
+
+
+def _properties(kind: type) -> dict[str, property]:
+    return {name: x for name, x in vars(kind).items() if isinstance(x, property)}
+
+
+def _restore_properties(kind: type, before: dict[str, property]) -> None:
+    for name in _properties(kind).keys() - before.keys():
+        delattr(kind, name)
+    for name, getter in before.items():
+        setattr(kind, name, getter)
 
 
 def _restore_items(container: Any, before: Any) -> None:

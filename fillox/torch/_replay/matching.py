@@ -15,6 +15,7 @@ from fillox._buffers.tensor import writable_part
 from fillox.engine.core.checks import brief, within
 from fillox.engine.core.part import Part, part_at
 from fillox.torch._graph.region import Region, listed
+from fillox.torch._graph.values import Known
 from fillox.torch._names import Slot, hidden_tensors, joined, slots, some
 from fillox.torch._recording.context import RecordingError
 from fillox.torch._recording.recorded import Recorded
@@ -50,10 +51,10 @@ class Request:
 class _Patterns:
     def __init__(self, argument: str, given: Any) -> None:
         self._argument = argument
-        listed = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
-        if not all(isinstance(x, str) for x in listed):
+        entries = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+        if not all(isinstance(x, str) for x in entries):
             raise TypeError(f"{argument} must hold names or patterns, got {brief(given)}.")
-        self._all = dict.fromkeys(listed)
+        self._all = dict.fromkeys(entries)
         self._wild = [x for x in self._all if set(x) & set("*?[")]
 
     def first(self, name: str) -> str | None:
@@ -64,14 +65,15 @@ class _Patterns:
             else next((x for x in self._wild if fnmatchcase(name, x)), None)
         )
 
-    def require_used(self, names: Iterable[str]) -> None:
+    def require_used(self, names: Iterable[str], *, exclusive: bool) -> None:
+        """If `exclusive`, an entry is not used by a name that another entry takes."""
         known = set(names)
-        unused = [
-            x for x in self._all if x not in known and not any(fnmatchcase(n, x) for n in known)
-        ]
-        if unused:
+        used = set(map(self.first, known))
+        if not exclusive:
+            used |= {x for x in self._wild if any(fnmatchcase(name, x) for name in known)}
+        if unused := [x for x in self._all if x not in used]:
             raise ValueError(
-                f"These entries of {self._argument} match no tensor of the model: "
+                f"These entries of {self._argument} match no tensor, or only ones taken before: "
                 f"{some(list(map(repr, unused)))}. Give whole names, or patterns such as 'head.*'."
             )
 
@@ -96,8 +98,9 @@ def match(recording: Recording, model: nn.Module, request: Request) -> Places:
     every = slots(model)
     names = {slot.name: request.planned(slot.name) for slot in every}
     found = [s for s in every if s.kind != "attribute" or names[s.name] in recording.by_name]
-    for patterns in filter(None, (request.only, request.parts)):
-        patterns.require_used(slot.name for slot in found)
+    if request.only is not None:
+        request.only.require_used((slot.name for slot in found), exclusive=False)
+    request.parts.require_used((slot.name for slot in found), exclusive=True)
     chosen = [slot for slot in found if request.selects(slot.name)]
     for slot in chosen:
         with within(slot.name):
@@ -154,8 +157,11 @@ def without_outside(places: Places) -> Places:
 
 
 def _is_as_recorded(recorded: Recorded, target: Target) -> bool:
-    """Whether the model holds the very tensor from outside that the plan refers to."""
-    return recorded.version is not None and target.slot.tensor is recorded.tensor
+    """Whether the model holds the very tensor, and memory, that the plan refers to."""
+    tensor, value = target.slot.tensor, recorded.value
+    if recorded.version is None or tensor is not recorded.tensor or not isinstance(value, Known):
+        return False
+    return storage_address(tensor) == storage_address(value.data)
 
 
 def _require_suited(recorded: Recorded, target: Target) -> None:

@@ -78,6 +78,14 @@ def _require_possible(recording: Recording, changing: set[int]) -> None:
                 f"The model keeps a random or uninitialised tensor of shape {tuple(tensor.shape)} "
                 "only in a closure or another object, so it has no name. Register it as a buffer."
             )
+    named = {id(x.lazy) for x in recording.tensors}
+    if not all(
+        _is_computable(value_of(x), recording) for x in recording.planted if id(x) not in named
+    ):
+        raise RecordingError(
+            "The factory puts a random tensor into a module from outside that is no part of the "
+            "model, so it has no name. Return that module too."
+        )
     for slot in slots(recording.model):
         is_shared = (
             id(slot.holder) in recording.outside and id(slot.module) not in recording.outside

@@ -1,12 +1,14 @@
 """Signs that a model is one rank's share of a larger one, and was not declared as such."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import nn
 
 from fillox._buffers.shards import is_distributed
 from fillox.torch._names import joined, modules, prefixes, some, warn
+from fillox.torch._private import children
 from fillox.torch._recording.recording import Recording
 from fillox.torch._replay.matching import Places, Request
 
@@ -56,9 +58,21 @@ def _layer_number(module: nn.Module) -> int | None:
     return number if isinstance(number := getattr(module, "layer_idx", None), int) else None
 
 
-def _is_cut_short(module: nn.Module, original: nn.Module) -> bool:
+def _is_numbered(module: nn.Module) -> bool:
+    """As a list of experts is, whose items are alike."""
+    items = children(module)
+    is_alike = (
+        isinstance(module, nn.Sequential | nn.ModuleDict)
+        and len(set(map(type, items.values()))) == 1
+    )
+    return is_alike and list(items) == list(map(str, range(len(items))))
+
+
+def _is_cut_short(module: Any, original: Any) -> bool:
+    """Whether it has the first few of a numbered list of modules, or of tensors."""
     lists = nn.ModuleList | nn.ParameterList
-    if not (isinstance(module, lists) and isinstance(original, lists)):
+    is_list = isinstance(module, lists) and isinstance(original, lists)
+    if not (is_list or (_is_numbered(module) and _is_numbered(original))):
         return False
     # Layers that know their numbers have shown that they are the first ones.
     numbers = {_layer_number(x) for x in original.modules()} - {None}

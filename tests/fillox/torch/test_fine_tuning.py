@@ -2,12 +2,14 @@
 
 import copy
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
 import transformers as hf
 from peft import IA3Config, LoraConfig, PeftModel, PromptTuningConfig, get_peft_model
 from torch import nn
+from torch.nn.utils import parametrizations, parametrize
 
 import fillox as fx
 import fillox.torch as ft
@@ -84,8 +86,9 @@ def test_an_adapter_is_pefts_own_but_for_its_draws_and_a_plan_gives_the_same(loa
     plan = ft.record(lambda: get_peft_model(twin, config))
     assert list(tensors(twin)) == list(tensors(loaded))
     assert all(x.requires_grad for x in twin.parameters()) or config.is_prompt_learning
-    is_kept = watch(twin.model.layers)
-    filled = plan.fill(get_peft_model(twin, config), seed=1, allow_foreign=True)
+    is_kept = watch(twin)
+    only = "prompt_encoder.*" if config.is_prompt_learning else None
+    filled = plan.fill(get_peft_model(twin, config), seed=1, only=only, allow_foreign=True)
     model = ft.materialize(lambda: get_peft_model(loaded, config), seed=1, allow_foreign=True)
     assert is_kept(filled)
     assert differing(model, filled) == []
@@ -212,7 +215,7 @@ def backbone(requires_grad):
 )
 def test_the_backbone_is_never_read(extend, trains):
     base = backbone(trains)
-    if extend is nn.Sequential.append or not trains:
+    if extend is nn.Sequential.append:
         plan = ft.record(lambda: extend(base, linear()))
         assert len(base) == 1
         assert [x.status for x in plan.tensors.values()][:2] == [
@@ -226,8 +229,9 @@ def test_the_backbone_is_never_read(extend, trains):
     )
 
 
-def test_a_trainable_part_from_outside_is_put_back_by_each_fill_as_in_release_1_0():
-    base = nn.BatchNorm1d(2)
+@pytest.mark.parametrize("trains", [False, True])
+def test_a_part_that_is_only_wrapped_is_put_back_by_each_fill_as_in_release_1_0(trains):
+    base = nn.BatchNorm1d(2).requires_grad_(trains)
     plan, before = ft.record(lambda: nn.Sequential(base)), copy.deepcopy(base)
     base(torch.randn(3, 2))
     nn.init.zeros_(base.weight)
@@ -235,18 +239,54 @@ def test_a_trainable_part_from_outside_is_put_back_by_each_fill_as_in_release_1_
     assert differing(base, before) == []
 
 
-def test_a_plan_copies_a_frozen_part_to_another_model_unless_it_has_changed():
-    base = linear().requires_grad_(False)
+def test_a_plan_copies_the_extended_model_to_other_memory_unless_it_has_changed():
+    base = nn.Sequential(linear()).requires_grad_(False)
+    before = copy.deepcopy(base[0])
+
+    def record():
+        return ft.record(lambda: base.append(linear()))
 
     def refill(plan):
-        return plan.fill(nn.Sequential(on_meta(linear)), seed=0)[0]
+        return plan.fill(on_meta(lambda: nn.Sequential(linear(), linear())), seed=0)[0]
 
-    plan = ft.record(lambda: nn.Sequential(base))
-    assert differing(refill(plan), base) == []
-    base.bias.zero_()
+    plan = record()
+    assert differing(refill(plan), before) == []
+    base[0].bias.data = torch.zeros(2)
+    assert differing(plan.fill(base, seed=0)[0], before) == []
+    plan = record()
+    base[0].bias.zero_()
+    assert not plan.fill(base, seed=0)[0].bias.any()
     with advised("Record the factory again"):
         refill(plan)
-    assert differing(refill(ft.record(lambda: nn.Sequential(base))), base) == []
+    assert differing(refill(record()), base[0]) == []
+
+
+def test_a_parametrization_is_taken_off_again():
+    base = parametrizations.weight_norm(linear())
+    output = base(torch.ones(2))
+    ft.record(lambda: parametrize.register_parametrization(base, "bias", linear()))
+    ft.record(lambda: nn.Sequential(parametrize.register_parametrization(base, "weight", linear())))
+    assert torch.equal(base(torch.ones(2)), output)
+
+
+def test_no_placeholder_stays_in_a_module_that_is_not_returned():
+    base = nn.Sequential()
+    with advised("Return that module too"):
+        ft.materialize(lambda: (base.append(linear()), linear())[1], seed=0)
+    assert not base
+    ft.materialize(lambda: nn.Sequential(base.append(linear()), linear()), seed=0)
+    assert base(torch.ones(2)).all()
+
+
+def test_a_change_that_would_be_made_twice_is_refused():
+    base = nn.Sequential(linear()).requires_grad_(False)
+    base.notes, is_kept = SimpleNamespace(heads=[]), watch(base)
+    with pytest.raises(ft.RecordingError, match="adds to a tensor"):
+        ft.record(lambda: (fx.add(base[0].bias.data, fx.Normal(), seed=0), linear())[1])
+    assert is_kept(base)
+    with advised("Make that change after the model is filled"):
+        ft.materialize(lambda: base.notes.heads.append(base.append(linear())[1]) or base, seed=0)
+    base.notes.heads = [ft.materialize(lambda: base.append(linear()), seed=0)[1]]
 
 
 def test_an_extended_model_is_saved_by_its_own_means(tmp_path):
@@ -267,7 +307,7 @@ def test_new_tensors_must_go_on_the_models_device(monkeypatch):
 
 def test_a_model_that_cannot_be_found_beforehand_is_refused():
     crowd = [nn.Sequential(linear()) for _ in range(2)] + [None] * 6000
-    with advised("Have the factory name that module"):
+    with advised("have the factory name it"):
         ft.record(lambda: crowd[0].append(linear()))
     base = crowd[1]
     assert len(ft.record(lambda: base.append(linear())).tensors) == 4

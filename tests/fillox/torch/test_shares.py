@@ -106,6 +106,14 @@ def test_local_experts_are_warned_of_and_then_renamed():
     plan.fill(experts(2), seed=0, only="gate.*")
 
 
+@pytest.mark.parametrize(
+    "hold", [lambda x: nn.Sequential(*x), lambda x: nn.ModuleDict(x.named_children())]
+)
+def test_experts_in_other_numbered_containers_are_warned_of(hold):
+    with pytest.warns(UserWarning, match="2 of 4"):
+        ft.record(lambda: hold(experts().experts)).fill(hold(experts(2).experts), seed=0)
+
+
 def test_names_are_the_models_own_and_the_prefix_comes_last():
     plan, whole = ft.record(experts), ft.materialize(experts, seed=0)
     local = nn.ModuleList([linear(), nn.Linear(2, 1)])
@@ -162,6 +170,7 @@ def test_a_marked_shard_that_was_recorded_as_a_whole_is_warned_of(mark, value, m
         ({"parts": {"down.bias": np.s_[:2]}}, ValueError, r"parts selects \(2,\) from"),
         ({"parts": {"down.bias": 4}}, ValueError, "down.bias: index 4 is outside"),
         ({"parts": {"down.bias": "all"}}, TypeError, "down.bias: index"),
+        ({"parts": {"*": ..., "*.bias": 0}}, ValueError, r"taken before: '\*.bias'"),
         ({"parts": ["up.bias"]}, TypeError, "parts must be a dict"),
         ({"only": [3]}, TypeError, "only must hold names"),
         ({"only": True}, TypeError, "only must hold names"),

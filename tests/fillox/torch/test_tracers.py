@@ -114,9 +114,10 @@ def test_a_mode_that_only_watches_is_no_tracer():
 
 class Narrow:
     def resolve(self, shape):
-        return fx.Normal(0, 1 / shape[-1])
+        return fx.Normal(0, float(np.sqrt(2 / np.prod(shape))))
 
 
+RANGES = [range(4), range(4, 8), range(0, 8, 2)]
 ROW, STREAM = fx.Categorical([1, 2, 3]), fx.Stream(2**127 + 5, rounds=7)
 
 
@@ -131,7 +132,8 @@ def every_argument(x):
             fill(fx.kaiming_normal(layout=fx.Axes(0, 1)), name=7, threads=1),
             fill(fx.TruncatedNormal(low=-1, high=float("inf")), fx.Stream(3)),
             fill(fx.compat.caffe.xavier()),
-            fill(Narrow(), shape=(9, 3, 8), index=(2, ..., slice(None, None, 2))),
+            fill(fx.Normal(), shape=(9, 3, 8), index=(2, ..., slice(None, None, 2))),
+            fill(fx.Normal(), name=2**64, shape=(9, 4), index=range(-1, 4, 2)),
             fill(fx.Normal(fx.Local(x), x[0].abs()), shape=(3, 4), index=[2, 0, 1]),
             fill(ROW, STREAM),
             fx.fill(torch.empty(4, 3), fx.orthogonal(), seed=1).t(),
@@ -196,6 +198,28 @@ def test_a_new_seed_name_or_index_at_each_step_does_not_compile_again():
     for seed in -1, 2**128:
         with pytest.raises(ValueError, match="seed must be an int from"):
             compiled(torch.ones(4), seed, 3)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda x, i: fx.fill(x.double()[: 1 + i], Narrow(), seed=0),
+        lambda x, i: fx.fill(x.clone(), fx.Normal(), seed=0, shape=9, index=RANGES[i]),
+        lambda x, i: fx.fill(x.cfloat().conj().imag, fx.Normal(), seed=i) + 0,
+    ],
+    ids=["a user's rule", "a range", "a negated view"],
+)
+def test_what_ran_between_graphs_in_release_1_0_gives_the_same(draw):
+    compiled, x = torch.compile(draw, backend="aot_eager"), torch.ones(4)
+    for i in range(3):
+        assert torch.equal(compiled(x, i), draw(x, i))
+
+
+def test_make_fx_takes_a_users_rule():
+    def draw(x):
+        return fx.fill(x.clone(), Narrow(), seed=0)
+
+    assert_as_eager(make_fx(draw)(torch.ones(4)), draw)
 
 
 def test_another_rule_is_not_taken_for_the_compiled_one():
