@@ -116,6 +116,9 @@ def compute(
     aligned = Block(lambda *which: list(map(target.in_one_order, words(*which))), numbered)
     values = formula.values(aligned, scalars, read)
     bits = encode(formula.stored, values, True, target.to_float16)
+    if arrays and formula.stored.bits < 32:
+        # A block's unwanted elements read stale bytes, and can overflow into their neighbours.
+        bits = [x & (1 << formula.stored.bits) - 1 for x in bits]
     data, order = (in_quarters if formula.is_pointwise else arrange)(target, formula.stored, bits)
 
     places = [order.index(lane) for lane in in_order]

@@ -63,6 +63,14 @@ def test_arrays_are_read_in_place_with_any_strides(fill, index):
             assert_same_bytes(out, mixed(*arrays, shape=WHOLE, index=index))
 
 
+def test_what_scratch_space_held_does_not_reach_a_narrow_element(monkeypatch):
+    rule, where = fx.Normal(np.ones(70, "f4"), 0.1), {"shape": (9, 70), "index": np.s_[:, 3:]}
+    expected = fx.sample(rule=fx.Normal(1, 0.1), seed=1, dtype="float8_e5m2", **where)
+    out = np.empty_like(expected)
+    monkeypatch.setattr(np, "empty", lambda size, dtype: np.full(size, 0x7E, dtype))
+    assert_same_bytes(fx.fill(out, rule, seed=1, **where), expected)
+
+
 def test_threads_share_a_large_output_that_is_its_own_input():
     small, long = (np.random.default_rng(0).integers(0, 255, (301, 2999), t) for t in ("u1", "u8"))
     expected = mixed(small, long)
