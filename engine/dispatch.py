@@ -16,6 +16,7 @@ from fillox.engine.core.source import Source
 from fillox.engine.core.stream import Key, as_key
 from fillox.engine.cpu import fill as cpu
 from fillox.engine.cpu.householder import orthonormalise
+from fillox.engine.cpu.lines import add_up, thresholds
 from fillox.engine.generators import spec_of
 from fillox.engine.ir.program import Job, Program
 from fillox.engine.process.float_mode import in_default_mode
@@ -188,8 +189,9 @@ def run_all(steps: Sequence[Step], threads: int | None) -> None:
 def writer(work: Work, key: Key, threads: int | None = None) -> Writer:
     """Use one writer for all the parts of a tensor: it keeps any work that they share."""
 
-    def run_program(program: Program, out: Array, part: Part) -> None:
-        run(prepare(program, key, array_buffer(out), part), threads)
+    def run_program(program: Program, out: Array, part: Part, *arrays: Array) -> None:
+        reads = tuple(Source.of(array_buffer(x), out.shape) for x in arrays)
+        run(prepare(program, key, array_buffer(out), part, reads), threads)
 
     if isinstance(work, Program):
         return in_default_mode(partial(run_program, work))
@@ -197,5 +199,6 @@ def writer(work: Work, key: Key, threads: int | None = None) -> Writer:
         return in_default_mode(
             lambda out, part: run(prepare(work, key, array_buffer(out), part), threads)
         )
-    tools = Tools(run_program, partial(orthonormalise, threads=threads))
+    tasks: Any = orthonormalise, add_up, thresholds
+    tools = Tools(run_program, *(partial(task, threads=threads) for task in tasks))
     return in_default_mode(work.distribution._writer(work.shape, work.dtype, tools))

@@ -33,7 +33,7 @@ class FloatFormat(Format):
         significand = (1 << precision) - (1 if has_infinity else 2)
         self.largest = math.ldexp(significand, self.max_exponent + 1 - precision)
         self.smallest_normal = math.ldexp(1, 1 - self.bias)
-        self._finest = self.smallest_normal / (1 << precision - 1)
+        self.finest = self.smallest_normal / (1 << precision - 1)
         self._float64_steps = float(1 << 53 - precision)
         self.working: FloatFormat = self if bits >= 32 else FLOAT32
         """The format in which values of this one are computed."""
@@ -48,7 +48,7 @@ class FloatFormat(Format):
     def spacing(self, x: Real) -> Real:
         if isinstance(x, float):
             spacing = math.ulp(x) * self._float64_steps
-            return spacing if spacing > self._finest else self._finest
+            return spacing if spacing > self.finest else self.finest
         return Fraction(2) ** (self._exponent(x) + 1 - self.precision)
 
     def round(self, x: Real, to_integer: Callable[[Any], int] = round) -> Real:
@@ -91,7 +91,7 @@ class FloatFormat(Format):
         """The bits of x rounded to nearest even, which must be finite. -0.0 counts as 0."""
         size = self.round(abs(x))
         spacing = self.spacing(size)
-        binades = math.frexp(spacing)[1] - math.frexp(self._finest)[1]
+        binades = math.frexp(spacing)[1] - math.frexp(self.finest)[1]
         magnitude = (binades << (self.precision - 1)) + int(size / spacing)
         return (x < 0) << (self.bits - 1) | magnitude
 

@@ -5,31 +5,19 @@ from functools import cache
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 
 from fillox.engine.core.dtypes import Array
 from fillox.engine.cpu import reflections
 from fillox.engine.cpu.isa import instruction_set
-from fillox.engine.cpu.memory import CACHE_LINE, int64s_at, pointer
+from fillox.engine.cpu.memory import CACHE_LINE, float32s_at, float64s_at, int64s_at
 from fillox.engine.cpu.parallel import count_workers, spread
 from fillox.engine.cpu.reflections import GRAM, MINUS_TAU, SIGN, Tiling
-from fillox.engine.ir.lanes import F32, F64
 from fillox.engine.process.jit import Native, emitted, helper, native
 
 DEPTH = 4
 """Reflectors that are applied together. It decides the rounding, so it is part of the format."""
 
 _DATA, _ITEMSIZE, _LONG, _SHORT, _WIDE, _BLOCKS, _BLOCKS_SIZE, _PANELS, _GAIN = range(9)
-
-
-@emitted(types.CPointer(types.float32))
-def _float32s_at(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
-    return pointer(builder, address, F32)
-
-
-@emitted(types.CPointer(types.float64))
-def _float64s_at(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
-    return pointer(builder, address, F64)
 
 
 def _block_offset(number: int, long: int, depth: int) -> int:
@@ -54,11 +42,11 @@ def _tasks(tiling: Tiling) -> tuple[Native, Native]:
     def build_blocks(address: int, worker: int, start: int, stop: int) -> None:
         sheet = int64s_at(address)
         long, short, is_single = sheet[_LONG], sheet[_SHORT], sheet[_ITEMSIZE] == 4
-        singles, doubles = _float32s_at(sheet[_DATA]), _float64s_at(sheet[_DATA])
+        singles, doubles = float32s_at(sheet[_DATA]), float64s_at(sheet[_DATA])
         for unit in range(start, stop):
             matrix, number = divmod(unit, -(-short // depth))
             at = sheet[_BLOCKS] + matrix * sheet[_BLOCKS_SIZE] + block_offset(number, long, depth)
-            block, vectors = _float64s_at(at), _float64s_at(at + 8 * depth * header)
+            block, vectors = float64s_at(at), float64s_at(at + 8 * depth * header)
             first = number * depth
             for i in range(long - first):
                 for j in range(depth):
@@ -78,12 +66,12 @@ def _tasks(tiling: Tiling) -> tuple[Native, Native]:
             write_gram(at, long - first)
 
     def compute_panels(address: int, worker: int, start: int, stop: int) -> None:
-        sheet, gain = int64s_at(address), _float64s_at(address)[_GAIN]
+        sheet, gain = int64s_at(address), float64s_at(address)[_GAIN]
         long, short, is_single = sheet[_LONG], sheet[_SHORT], sheet[_ITEMSIZE] == 4
-        singles, doubles = _float32s_at(sheet[_DATA]), _float64s_at(sheet[_DATA])
+        singles, doubles = float32s_at(sheet[_DATA]), float64s_at(sheet[_DATA])
         down, across = (1, long) if sheet[_WIDE] else (short, 1)
         panels, at = -(-short // width), sheet[_PANELS] + 8 * worker * long * width
-        panel = _float64s_at(at)
+        panel = float64s_at(at)
         for unit in range(start, stop):
             matrix, done = divmod(unit, panels)
             # The last columns cost most, so they go first.
@@ -92,7 +80,7 @@ def _tasks(tiling: Tiling) -> tuple[Native, Native]:
             for i in range(long * width):
                 panel[i] = 0.0
             for k in range(first, first + count):
-                block = _float64s_at(blocks + block_offset(k // depth, long, depth))
+                block = float64s_at(blocks + block_offset(k // depth, long, depth))
                 panel[k * width + k - first] = block[SIGN * depth + k % depth]
             # Later reflectors meet only zeros in these columns.
             for number in range((first + count - 1) // depth, -1, -1):

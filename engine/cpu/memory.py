@@ -6,7 +6,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from fillox.engine.ir.lanes import U8, U32, U64, Target
+from fillox.engine.ir.lanes import F32, F64, U8, U32, U64, Target
 from fillox.engine.process.jit import emitted
 from fillox.engine.process.numba_private import alloca_once, raw_memcpy
 
@@ -18,10 +18,13 @@ def pointer(builder: ir.IRBuilder, address: ir.Value, kind: ir.Type, offset: int
     return builder.inttoptr(builder.add(address, U64(offset)), kind.as_pointer())
 
 
-@emitted(types.CPointer(types.int64))
-def int64s_at(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
-    """A pointer that compiled code can index."""
-    return pointer(builder, address, U64)
+def _items_at(item: types.Type, kind: ir.Type) -> Callable[[int], Any]:
+    """A function from an address to a pointer that compiled code can index."""
+    return emitted(types.CPointer(item))(lambda builder, address: pointer(builder, address, kind))
+
+
+int64s_at, uint32s_at = _items_at(types.int64, U64), _items_at(types.uint32, U32)
+float64s_at, float32s_at = _items_at(types.float64, F64), _items_at(types.float32, F32)
 
 
 @emitted()

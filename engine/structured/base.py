@@ -21,9 +21,13 @@ Writer: TypeAlias = Callable[[Array, Part], None]
 class Tools(NamedTuple):
     """The work that a back end does for a structured tensor, on that tensor's stream."""
 
-    run: Callable[[Program, Array, Part], None]
+    run: Callable[..., None]
+    """(program, out, part, *arrays), where the program's arrays broadcast to `out`."""
     orthonormalise: Callable[[Array, float, bool], Array]
     """(normals, gain, wide): see `cpu.householder`."""
+    add_up: Callable[[Array, Array], None]
+    thresholds: Callable[[Array, int], Array]
+    """For these two, see `cpu.lines`."""
 
     def draw(
         self, source: Elementwise | Program, dtype: DType, part: Part, order: AxisGroup = ()

@@ -15,6 +15,8 @@ from fillox.engine.structured.axes import AxisGroup, sizes
 
 SLAB = 1 << 18
 """Elements in a temporary array."""
+SHARED_SLAB_BYTES = 1 << 23
+"""Of one that only compiled code reads, so that there is work for every core."""
 _KEPT_BYTES = 256 << 20
 _ENTRY_BYTES = 1 << 10
 """Roughly what Python needs to keep one piece of work, however small."""

@@ -8,40 +8,52 @@ from typing import Any
 import numpy as np
 
 from fillox.engine.core.checks import non_negative, probability
-from fillox.engine.core.dtypes import (
-    Array,
-    DType,
-    float_format,
-    require_within,
-)
-from fillox.engine.core.formats import BFLOAT16, FLOAT16, FLOAT32
+from fillox.engine.core.dtypes import Array, DType, float_format, require_within
+from fillox.engine.core.formats import BFLOAT16, BITS, FLOAT16, FLOAT32
 from fillox.engine.core.part import Part, Shape
 from fillox.engine.elementwise.bernoulli import MASK_HIGH, MASK_LOW
-from fillox.engine.elementwise.normal import REACH, Normal
-from fillox.engine.ir.lanes import Lanes, join
+from fillox.engine.elementwise.normal import REACH, box_muller
+from fillox.engine.ir.control import Four, rarely
+from fillox.engine.ir.lanes import Lanes, any_of, flip_sign, join, larger, select
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block
 from fillox.engine.structured.axes import AxisGroup, as_group, partition, sizes
 from fillox.engine.structured.base import Structured, Tools, Writer
 from fillox.engine.structured.slabs import (
+    SHARED_SLAB_BYTES,
     SLAB,
     SharedWork,
     cut,
     flat_index,
+    replaced,
     slabs,
 )
 
-_WORD = np.dtype(np.uint64)
+_WORD, _HALF = np.dtype(np.uint64), np.dtype(np.uint32)
 _NARROW = {x.name: x for x in (FLOAT32, FLOAT16, BFLOAT16)}
-_RANKED_TOGETHER = 1 << 20
-"""Mask words, unless one column has more. Narrower strips would waste much of each tile."""
+
+
+def high_mask_words(block: Block) -> list[Lanes]:
+    return block.plane(MASK_HIGH)
 
 
 def mask_words(block: Block) -> list[Lanes]:
-    return [
-        join(high, low)
-        for high, low in zip(block.plane(MASK_HIGH), block.plane(MASK_LOW), strict=True)
-    ]
+    return list(map(join, *block.planes(MASK_HIGH, MASK_LOW)))
+
+
+def thinned_normals(
+    block: Block, mean: Lanes, std: Lanes, least: Lanes, limits: Four, stops: Four
+) -> list[Lanes]:
+    """Zero where (M, index) comes before (limit, stop). No other is smaller than `least`."""
+    normals = [flip_sign(larger(abs(x), least), x) for x in box_muller(block, mean, std)]
+
+    def break_ties() -> list[Lanes]:
+        each = zip(mask_words(block), limits, block.indices(), stops, normals, strict=True)
+        return [select((m < limit) | (m == limit) & (i < n), 0.0, x) for m, limit, i, n, x in each]
+
+    majors = list(zip(high_mask_words(block), (x.halves()[0] for x in limits), strict=True))
+    usual = [select(m < limit, 0.0, x) for (m, limit), x in zip(majors, normals, strict=True)]
+    return rarely(any_of(m == limit for m, limit in majors), break_ties, usual)
 
 
 def as_sparsity(value: Any) -> float:
@@ -60,13 +72,19 @@ def count_zeros(sparsity: float, rows: int) -> int:
     return zeros - ((zeros - 1) / rows == sparsity)
 
 
-def last_zeroed(words: Array, zeros: int) -> tuple[Array, Array]:
-    """The word and place that come `zeros`-th, in that order, in each line of a 2-D array."""
-    limits = np.partition(words, zeros - 1, axis=1)[:, zeros - 1].copy()
-    below = np.count_nonzero(words < limits[:, None], axis=1)
-    lines, places = np.divmod(np.flatnonzero(words == limits[:, None]), words.shape[1])
-    first_ties = np.searchsorted(lines, np.arange(len(words)))
-    return limits, places[first_ties + (zeros - 1 - below)]
+def last_zeroed(words: Array, zeros: int) -> tuple[int, int]:
+    """The word and place that come `zeros`-th, in that order."""
+    limit = np.partition(words, zeros - 1)[zeros - 1]
+    return limit, np.flatnonzero(words == limit)[zeros - 1 - np.count_nonzero(words < limit)]
+
+
+def _entry(part: Part, axes: AxisGroup, place: int) -> Part:
+    """The one at that C-order position among these axes."""
+    chosen = {}
+    for axis in reversed(axes):
+        place, i = divmod(place, part.shape[axis])
+        chosen[axis] = part.selections[axis][i : i + 1]
+    return replaced(part, chosen)
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,35 +113,40 @@ class Sparse(Structured):
         zeros = count_zeros(self.sparsity, height)
         if zeros == height or not self.std:
             return tools.write_zeros
-        normal, masks = Normal(0.0, self.std), Program.of_bits(mask_words, _WORD)
+        stored = float_format(dtype, self)
+        program = Program.of_floats(thinned_normals, stored, 0.0, self.std, stored.finest)
+        program = program.reading(BITS[8]).reading(BITS[8])
+        # Strips of whole blocks are transposed as they are computed.
+        width = SHARED_SLAB_BYTES // _HALF.itemsize // height // 4 * 4
+
+        def break_tie(column: Part) -> tuple[int, int]:
+            words = tools.draw(Program.of_bits(mask_words, _WORD), _WORD, column)
+            limit, row = last_zeroed(words.ravel(), zeros)
+            return limit, flat_index(_entry(column, rows, row), tuple(range(len(shape)))).item() + 1
+
+        def rank_strip(strip: Part) -> tuple[Array, Array]:
+            """The mask words' high halves alone nearly always settle a column."""
+            words = tools.draw(
+                Program.of_bits(high_mask_words, _HALF), _HALF, strip, columns + rows
+            )
+            limits = tools.thresholds(words.reshape(-1, height), zeros) << 32
+            stops = np.zeros_like(limits)
+            for i in np.flatnonzero(limits == 0).tolist():
+                limits[i], stops[i] = break_tie(_entry(strip, columns, i))
+            return limits, stops
 
         def rank(part: Part) -> tuple[Array, Array]:
             one_row = [1 if axis in rows else size for axis, size in enumerate(part.shape)]
-            word, row = np.empty(one_row, _WORD), np.empty(one_row, np.int64)
-            for where, strip in cut(part, columns, _RANKED_TOGETHER // height):
-                words = tools.draw(masks, _WORD, strip, columns + rows)
-                found = last_zeroed(words.reshape(-1, height), zeros)
-                word[where], row[where] = (x.reshape(word[where].shape) for x in found)
-            return word, row
+            limits, stops = np.zeros(one_row, _WORD), np.zeros(one_row, _WORD)
+            for where, strip in cut(part, columns, width) if zeros else ():
+                found = rank_strip(strip)
+                limits[where], stops[where] = (x.reshape(limits[where].shape) for x in found)
+            return limits, stops
 
-        thresholds = SharedWork(rows, rank)
+        ranked = SharedWork(rows, rank)
 
         def write(out: Array, part: Part) -> None:
-            for slab, strip in slabs(out, part, columns, SLAB):
-                width = math.prod(sizes(strip.shape, columns))
-                limits = thresholds(strip) if zeros else ()
-                for view, piece in slabs(slab, strip, rows, SLAB // width):
-                    bits = _nonzero_bits(tools.draw(normal, dtype, piece))
-                    if limits:
-                        words, (word, row) = tools.draw(masks, _WORD, piece), limits
-                        bits *= (words > word) | ((words == word) & (flat_index(piece, rows) > row))
-                    view[...] = bits.view(dtype)
+            for view, strip in slabs(out, part, columns, SLAB):
+                tools.run(program, view, strip, *ranked(strip))
 
         return write
-
-
-def _nonzero_bits(values: Array) -> Array:
-    """The values' bits, with any zero moved one step away, where it cannot upset the count."""
-    bits = values.view(f"u{values.itemsize}")
-    bits |= bits << 1 == 0
-    return bits

@@ -2,25 +2,29 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from fillox.engine.core.dtypes import Array, DType, float_format, working_dtype
+from fillox.engine.core.formats import FLOAT64
 from fillox.engine.core.part import Part, Shape
-from fillox.engine.elementwise.uniform import Uniform
+from fillox.engine.elementwise.uniform import Uniform, stepped
+from fillox.engine.ir.control import Four
+from fillox.engine.ir.lanes import F64, Lanes, select
+from fillox.engine.ir.program import Program
+from fillox.engine.ir.spec import Block
 from fillox.engine.structured.axes import AxisGroup, as_group, partition, sizes
 from fillox.engine.structured.base import Structured, Tools, Writer
-from fillox.engine.structured.slabs import (
-    SLAB,
-    SharedWork,
-    cut,
-    slabs,
-    store,
-)
+from fillox.engine.structured.slabs import SHARED_SLAB_BYTES, SLAB, SharedWork, cut, slabs
 
 _FEWEST_ROWS = 1 << 6
 """Summed together, since a row's elements can lie far apart in the stream."""
+
+
+def shares(block: Block, zero: Lanes, step: Lanes, even: Lanes, totals: Four) -> list[Lanes]:
+    """A row of nothing but zeros is shared out evenly."""
+    pairs = zip(stepped(block, zero, step), totals, strict=True)
+    return [select(total == 0.0, even, u.to(F64) / total).to(u.kind) for u, total in pairs]
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,31 +46,25 @@ class UnitSum(Structured):
     def _writer(self, shape: Shape, dtype: DType, tools: Tools) -> Writer:
         rows, summed = partition(self, shape, self.row_axes)
         length = math.prod(sizes(shape, summed))
-
-        uniforms = partial(tools.draw, Uniform(), working_dtype(dtype))
+        stored, working = float_format(dtype, self), working_dtype(dtype)
+        steps = (stored.working, 0.0), (stored.working, 1 / (1 << stored.working.precision))
+        program = Program.of(shares, stored, *steps, (FLOAT64, 1 / max(length, 1))).reading(FLOAT64)
+        room = SHARED_SLAB_BYTES // working.itemsize
 
         def add_up(part: Part) -> tuple[Array]:
-            count = part.size // length
-            totals = np.zeros(count)
-            for _, piece in cut(part, summed, SLAB // count):
-                terms = uniforms(piece, rows + summed).reshape(count, -1).astype(float)
-                terms[:, 0] += totals
-                # A running sum has only one possible order, which np.sum does not promise.
-                totals = np.cumsum(terms, axis=1, out=terms)[:, -1].copy()
+            totals, done = np.zeros(part.size // length), 0
+            for _, band in cut(part, rows, max(room // length, _FEWEST_ROWS)):
+                count = band.size // length
+                for _, piece in cut(band, summed, room // count):
+                    terms = tools.draw(Uniform(), working, piece, rows + summed)
+                    tools.add_up(terms.reshape(count, -1), totals[done : done + count])
+                done += count
             return (np.expand_dims(totals.reshape(sizes(part.shape, rows)), summed),)
 
         sums = SharedWork(summed, add_up)
 
         def write(out: Array, part: Part) -> None:
-            for slab, band in slabs(out, part, rows, max(SLAB // length, _FEWEST_ROWS)):
-                (totals,) = sums(band)
-                # A row of nothing but zeros is shared out evenly.
-                empty = totals == 0
-                divisors = np.where(empty, float(length), totals)
-                for view, piece in slabs(slab, band, summed, SLAB // totals.size):
-                    terms = uniforms(piece).astype(float)
-                    if empty.any():
-                        terms += empty
-                    store(view, np.divide(terms, divisors, out=terms))
+            for view, band in slabs(out, part, rows, SLAB):
+                tools.run(program, view, band, *sums(band))
 
         return write

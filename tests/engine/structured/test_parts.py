@@ -11,7 +11,7 @@ import fillox as fx
 from fillox.engine import dispatch
 from fillox.engine.core.part import everything
 from fillox.engine.core.stream import as_key
-from fillox.engine.structured import slabs, sparse
+from fillox.engine.structured import slabs
 from fillox.engine.structured.base import Tools
 from fillox.engine.tensor import resolve
 from tests.engine.structured.reference import FLOATS, assert_same_bytes
@@ -98,12 +98,11 @@ def test_large_tensor_is_the_same_in_pieces_shards_and_threads(rule, shape):
 
 
 @pytest.mark.parametrize(
-    ("rule", "module", "step"),
-    [(fx.orthogonal(), dispatch, "orthonormalise"), (fx.sparse(0.5), sparse, "last_zeroed")],
+    ("rule", "step"), [(fx.orthogonal(), "orthonormalise"), (fx.sparse(0.5), "thresholds")]
 )
-def test_pieces_of_one_writer_share_their_work(rule, module, step, monkeypatch):
-    calls, real = [], getattr(module, step)
-    monkeypatch.setattr(module, step, lambda *a, **k: calls.append(step) or real(*a, **k))
+def test_pieces_of_one_writer_share_their_work(rule, step, monkeypatch):
+    calls, real = [], getattr(dispatch, step)
+    monkeypatch.setattr(dispatch, step, lambda *a, **k: calls.append(step) or real(*a, **k))
     write_in_pieces(rule, (40, 30), 60)
     assert calls == [step]
 
@@ -112,7 +111,7 @@ def test_pieces_of_a_row_share_its_sum(monkeypatch):
     drawn, real = [], Tools.draw
     monkeypatch.setattr(Tools, "draw", lambda *a: drawn.append(a[3].size) or real(*a))
     write_in_pieces(fx.positive_unit_ball(), (3, 1000), 100)
-    assert sum(drawn) == 2 * 3000
+    assert sum(drawn) == 3000
 
 
 @pytest.mark.parametrize(("rule", "shape"), CASES, ids=str)

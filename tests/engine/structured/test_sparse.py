@@ -3,9 +3,12 @@ import pytest
 from scipy import stats
 
 import fillox as fx
-from fillox.engine.structured.sparse import last_zeroed
+from fillox.engine.core.formats import BITS, FLOAT32
+from fillox.engine.ir.program import Program
+from fillox.engine.structured.sparse import last_zeroed, thinned_normals
 from tests.engine.structured import reference
 from tests.engine.structured.reference import FLOATS, assert_same_bytes
+from tests.support.programs import on_cpu
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)
@@ -57,7 +60,30 @@ def test_in_out_layout_counts_zeros_along_the_output_axis():
 def test_equal_mask_words_are_ranked_by_row(zeros):
     words = np.random.default_rng(0).integers(0, 3, (50, 9), np.uint64)
     expected = [sorted((word, row) for row, word in enumerate(line))[zeros - 1] for line in words]
-    assert list(zip(*last_zeroed(words, zeros), strict=True)) == expected
+    assert [last_zeroed(line, zeros) for line in words] == expected
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_a_column_can_end_its_zeros_among_equal_high_mask_words(dtype):
+    shape = 1 << 18, 2
+    highs = np.sort(reference.mask_words(shape, 0)[:, 1] >> 32)
+    zeros = int(np.flatnonzero(highs[1:] == highs[:-1])[0]) + 1
+    rule, expected = fx.sparse(zeros / shape[0], 1), reference.sparse(shape, zeros, 1, dtype, 0)
+    assert_same_bytes(fx.sample(shape, rule, seed=0, dtype=dtype), expected)
+    assert_same_bytes(
+        fx.sample(shape, rule, seed=0, dtype=dtype, index=np.s_[:, 1]), expected[:, 1]
+    )
+
+
+@pytest.mark.parametrize(("stop", "zeroed"), [(5, False), (6, True)])
+def test_an_equal_mask_word_is_zeroed_only_before_the_stop(stop, zeroed):
+    program = Program.of_floats(thinned_normals, FLOAT32, 0.0, 1.0, 0.0)
+    words = reference.mask_words((64,), 4)
+    arrays = np.full(64, words[5]), np.full(64, stop, "u8")
+    out = on_cpu(
+        np.empty(64, "f4"), program.reading(BITS[8]).reading(BITS[8]), seed=4, arrays=arrays
+    )
+    np.testing.assert_array_equal(out == 0, words <= words[5] if zeroed else words < words[5])
 
 
 def test_zeros_fall_evenly_and_leave_the_rest_normal():
