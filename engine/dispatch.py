@@ -77,8 +77,8 @@ def prepare(work: Work, key: Key, out: Buffer, part: Part, reads: tuple[Source, 
         out, part = _components(out, part)
     elif work.in_words and (words := _in_words(out, part)):
         return prepare(work.in_words, key, *words)
-    rounds, seed = key
-    return Job(spec_of(work.formula, rounds), seed + work.scalars, out, part, reads)
+    algorithm, seed = key
+    return Job(spec_of(work.formula, algorithm), seed + work.scalars, out, part, reads)
 
 
 class _BackEnd(NamedTuple):

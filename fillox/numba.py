@@ -28,7 +28,7 @@ def key(seed: Seed, name: Name = "") -> tuple[np.uint64, ...]:
     Parameters
     ----------
     seed, name
-        As in `fillox.fill`. A `Stream`'s rounds become part of the key's Numba type.
+        As in `fillox.fill`. A `Stream`'s generator and rounds are in the key's Numba type.
 
     Examples
     --------

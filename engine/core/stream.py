@@ -4,16 +4,27 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from hashlib import blake2b
-from typing import Any, TypeAlias
+from typing import Any, Literal, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from fillox.engine.core.checks import integer
+from fillox.engine.core.checks import brief, integer
 
 ROUNDS = (10, 7)
 _SEEDS = 1 << 128
+_NAMING = {
+    "philox": blake2b(digest_size=16, person=b"fillox.stream.1"),
+    "ars": blake2b(digest_size=16, person=b"fillox.stream.2"),
+}
+GENERATOR_NAMES = tuple(_NAMING)
+
+GeneratorName: TypeAlias = Literal["philox", "ars"]
+Algorithm: TypeAlias = tuple[GeneratorName, int]
+"""A generator and its rounds."""
+PLAIN: Algorithm = "philox", 10
+"""That of a seed which is not a `Stream`."""
 
 Name: TypeAlias = str | int | np.integer[Any]
 _Source: TypeAlias = int | np.integer[Any] | np.random.SeedSequence | np.random.Generator
@@ -28,32 +39,45 @@ class Stream:
     seed : int, numpy.random.SeedSequence or numpy.random.Generator
         An int in [0, 2**128), a sequence that stands for one, or a generator that draws one.
     rounds : {10, 7}
-        Philox4x32-7 is faster, and passes BigCrush with no safety margin.
+        7 is faster. Philox then passes BigCrush with no safety margin, and ARS with two rounds.
+    generator : {"philox", "ars"}
+        ARS gives other values, sooner on a CPU that has AES instructions. On a GPU, use Philox.
     """
 
     seed: int
     rounds: int
+    # Pickles of release 1.0 lack it.
+    generator: GeneratorName = "philox"
 
-    def __init__(self, seed: _Source, rounds: int = 10) -> None:
+    def __init__(
+        self, seed: _Source, rounds: int = 10, generator: GeneratorName = "philox"
+    ) -> None:
         if isinstance(seed, Stream):
             raise TypeError(
-                "seed is already a Stream. For other rounds use Stream(s.seed, rounds)."
+                "seed is already a Stream. "
+                "For other rounds use Stream(s.seed, rounds, s.generator)."
             )
         if integer("rounds", rounds) not in ROUNDS:
             raise ValueError(f"rounds must be 10 or 7, got {rounds}.")
+        if not isinstance(generator, str) or generator not in _NAMING:
+            raise ValueError(f"generator must be 'philox' or 'ars', got {brief(generator)}.")
         object.__setattr__(self, "seed", _seed_number(seed))
         object.__setattr__(self, "rounds", int(rounds))
+        object.__setattr__(self, "generator", str(generator))
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        # Release 1.0 would take the usual form for a stream of Philox. It refuses this one.
+        is_philox = self.generator == "philox"
+        return object.__reduce_ex__(self, protocol) if is_philox else (Stream, astuple(self))
 
     def child(self, name: Name) -> Stream:
-        """The independent stream of that name, with the same rounds. "" gives this one."""
+        """The independent stream of that name, by the same generator. "" gives this one."""
         return as_stream(self, name)
 
 
 Seed: TypeAlias = _Source | Stream
-Key: TypeAlias = tuple[int, bytes]
-"""A stream as kernels take it: its rounds, and its seed in 16 little-endian bytes."""
-
-_NAMING = blake2b(digest_size=16, person=b"fillox.stream.1")
+Key: TypeAlias = tuple[Algorithm, bytes]
+"""A stream as kernels take it. Its seed is in 16 little-endian bytes."""
 
 
 def random_seed() -> int:
@@ -65,29 +89,29 @@ def as_key(seed: Seed, name: Name = "") -> Key:
     """The stream that `seed=` and `name=` mean. It advances a Generator, so call it last."""
     encoded = name.encode() if type(name) is str and name.isascii() else _encode(name)
     if type(seed) is int and 0 <= seed < _SEEDS:
-        rounds, number = ROUNDS[0], seed.to_bytes(16, "little")
+        algorithm, number = PLAIN, seed.to_bytes(16, "little")
     elif isinstance(seed, Stream):
-        rounds, number = seed.rounds, seed.seed.to_bytes(16, "little")
+        algorithm, number = (seed.generator, seed.rounds), seed.seed.to_bytes(16, "little")
     else:
-        rounds, number = ROUNDS[0], _seed_number(seed).to_bytes(16, "little")
+        algorithm, number = PLAIN, _seed_number(seed).to_bytes(16, "little")
     if not encoded:
-        return rounds, number
-    naming = _NAMING.copy()
+        return algorithm, number
+    naming = _NAMING[algorithm[0]].copy()
     naming.update(number + encoded)
-    return rounds, naming.digest()
+    return algorithm, naming.digest()
 
 
 def namer(seed: Seed) -> Callable[[Name], Key]:
     """`as_key` for many names of one seed."""
-    root = rounds, number = as_key(seed)
-    begun = _NAMING.copy()
+    root = algorithm, number = as_key(seed)
+    begun = _NAMING[algorithm[0]].copy()
     begun.update(number)
 
     def key_of(name: Name) -> Key:
         encoded = name.encode() if type(name) is str and name.isascii() else _encode(name)
         naming = begun.copy()
         naming.update(encoded)
-        return (rounds, naming.digest()) if encoded else root
+        return (algorithm, naming.digest()) if encoded else root
 
     return key_of
 
@@ -97,8 +121,8 @@ def as_stream(seed: Seed, name: Name = "") -> Stream:
 
 
 def stream_of(key: Key) -> Stream:
-    rounds, number = key
-    return Stream(int.from_bytes(number, "little"), rounds)
+    (generator, rounds), number = key
+    return Stream(int.from_bytes(number, "little"), rounds, generator)
 
 
 def _seed_number(seed: object) -> int:

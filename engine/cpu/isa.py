@@ -35,6 +35,8 @@ class InstructionSet:
     vector_constraint: str = ""
     """Names a vector register in inline assembly, if that is used to fix the order of work."""
     converts_to_half: bool = False
+    aes_blocks: int = 0
+    """How many one AES instruction takes, if there is one."""
     streams: bool = False
     """Whether non-temporal stores are used."""
 
@@ -81,12 +83,19 @@ AVX512 = replace(
 @once
 def instruction_set() -> InstructionSet:
     """That of the CPU which Numba compiles for; NUMBA_CPU_FEATURES changes it."""
-    triple, _, flags = processor()
+    triple, model, flags = processor()
     architecture, features = triple.partition("-")[0], flags.split(",")
+    if architecture in ("aarch64", "arm64"):
+        # On a Mac, LLVM may give only the model's name.
+        has_aes = "+aes" in features or (model.startswith("apple-") and "-aes" not in features)
+        return replace(NEON, aes_blocks=int(has_aes))
     if architecture != "x86_64":
-        return NEON if architecture in ("aarch64", "arm64") else PORTABLE
+        return PORTABLE
     binding.initialize_native_asmparser()
+    aes_blocks = int("+aes" in features)
     # Numba's NUMBA_ENABLE_AVX=0 removes "avx", which the later extensions need.
     if "+avx2" not in features or "-avx" in features:
-        return SSE2
-    return replace(AVX512 if "+avx512f" in features else AVX2, converts_to_half="+f16c" in features)
+        return replace(SSE2, aes_blocks=aes_blocks)
+    isa = AVX512 if "+avx512f" in features else AVX2
+    aes_blocks *= isa.lanes // 4 if "+vaes" in features else 1
+    return replace(isa, converts_to_half="+f16c" in features, aes_blocks=aes_blocks)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from llvmlite import ir
 
 from fillox.engine.core.formats import FLOAT64, Format
+from fillox.engine.cpu.aes import AesTarget
 from fillox.engine.cpu.gathering import GatheringTarget
 from fillox.engine.cpu.isa import InstructionSet
 from fillox.engine.cpu.memory import CACHE_LINE, PREFETCH_BYTES, emit_prefetch, pointer
@@ -15,7 +16,7 @@ from fillox.engine.ir.packing import encode, pack, word_kind
 from fillox.engine.ir.spec import Block, Formula, KernelSpec, Pair
 
 
-class TileTarget(GatheringTarget):
+class TileTarget(GatheringTarget, AesTarget):
     """Keeps slow float operations in the order written, a step on every register at a time.
 
     LLVM would finish one register first, a chain too long for the processor to see past.

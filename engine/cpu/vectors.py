@@ -1,4 +1,4 @@
-"""Lanes as LLVM vectors of several registers, one Philox block in each lane."""
+"""Lanes as LLVM vectors of several registers, one block in each lane."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce

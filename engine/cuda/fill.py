@@ -87,7 +87,7 @@ def copy_in(out: CudaBuffer, where: tuple[slice, ...], values: Array) -> None:
         with out.queue() as queue:
             queue.write(piece.address, values)
         return
-    rounds, seed = as_key(0)
-    spec = spec_of(Program.copying(values.dtype).formula, rounds)
+    algorithm, seed = as_key(0)
+    spec = spec_of(Program.copying(values.dtype).formula, algorithm)
     with holding(out, values) as source:
         run(Job(spec, seed, piece, part, (Source.of(source),)))

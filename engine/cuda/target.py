@@ -12,11 +12,13 @@ from fillox.engine.ir.spec import Formula
 Capability = tuple[int, int]
 
 _REGISTERS = {U32: "r", U64: "l", F32: "f", F64: "d"}
-_GLOBAL_MEMORY = 1
 
 
 class PtxTarget(Target):
     """Spells arithmetic as PTX instructions, which NVVM cannot rewrite."""
+
+    address_space = 1
+    """Global memory."""
 
     def __init__(self, builder: ir.IRBuilder, capability: Capability = (0, 0)) -> None:
         super().__init__(builder)
@@ -72,14 +74,10 @@ class PtxTarget(Target):
         """The x component of tid, ntid, ctaid or nctaid, as a uint64."""
         return self.scalar(self.call(f"llvm.nvvm.read.ptx.sreg.{register}.x", U32)).resize(U64)
 
-    def load(self, address: Lanes, kind: Kind) -> Lanes:
-        pointer = self.builder.inttoptr(address.value, kind.as_pointer(_GLOBAL_MEMORY))
-        return self.scalar(self.builder.load(pointer, align=width(kind) // 8))
-
     def store(self, address: Lanes, values: list[Lanes]) -> None:
         """One store of all the values, to an address that is a multiple of their size."""
         vector = ir.VectorType(values[0].kind, len(values))(None)
         for i, x in enumerate(values):
             vector = self.builder.insert_element(vector, x.value, U32(i))
-        pointer = self.builder.inttoptr(address.value, vector.type.as_pointer(_GLOBAL_MEMORY))
+        pointer = self.builder.inttoptr(address.value, vector.type.as_pointer(self.address_space))
         self.builder.store(vector, pointer, align=len(values) * width(values[0].kind) // 8)

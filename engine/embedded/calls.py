@@ -15,8 +15,8 @@ from fillox.engine.generators import GENERATORS
 from fillox.engine.ir.lanes import Lanes, Target
 from fillox.engine.ir.spec import Generator, Pair
 
-_KEY_LENGTHS = {10: 2, 7: 3}
-"""By rounds. The length is part of a tuple's type, and Numba converts none to another.
+_KEY_LENGTHS = {("philox", 10): 2, ("philox", 7): 3, ("ars", 10): 4, ("ars", 7): 5}
+"""The length is part of a tuple's type, and Numba converts none to another.
 
 A named tuple could enter a `prange` only as the kernel's own argument.
 """
@@ -25,8 +25,8 @@ _GENERATORS = {types.UniTuple(types.uint64, n): GENERATORS[x] for x, n in _KEY_L
 
 def as_tuple(key: Key) -> tuple[np.uint64, ...]:
     """The seed's low and high halves, then zeros."""
-    rounds, seed = key
-    return tuple(np.frombuffer(seed.ljust(8 * _KEY_LENGTHS[rounds], b"\0"), np.uint64))
+    algorithm, seed = key
+    return tuple(np.frombuffer(seed.ljust(8 * _KEY_LENGTHS[algorithm], b"\0"), np.uint64))
 
 
 def require(holds: object, argument: str, wanted: str, given: object) -> None:

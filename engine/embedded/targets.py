@@ -1,7 +1,11 @@
 """Lanes as scalars in someone else's kernel, which computes one element at a time."""
 
+from dataclasses import replace
+
 from llvmlite import ir
 
+from fillox.engine.cpu.aes import AesTarget
+from fillox.engine.cpu.isa import instruction_set
 from fillox.engine.cuda.target import PtxTarget
 from fillox.engine.ir.control import Attempt, Four, alone
 from fillox.engine.ir.lanes import F32, U32, Kind, Lanes, Target
@@ -20,6 +24,17 @@ class _Lone(Target):
         return [alone(pending[0], otherwise[0], [four[0] for four in given], attempt, most)] * 4
 
 
+class _LoneCpu(_Lone):
+    def aes(self, blocks: list[list[Lanes]], keys: list[list[Lanes]]) -> list[list[Lanes]]:
+        """The first lane of the narrowest vectors. LLVM drops the others."""
+        builder, isa = self.builder, instruction_set()
+        narrowest = replace(isa, lanes=4, registers=1, aes_blocks=min(isa.aes_blocks, 1))
+        return [
+            [self.scalar(builder.extract_element(x.value, U32(0))) for x in block]
+            for block in AesTarget(builder, narrowest).aes(blocks, keys)
+        ]
+
+
 class _LonePtx(_Lone, PtxTarget):
     """Under a user's fastmath=True, NVVM has every float32 operation that it sees flush to zero."""
 
@@ -36,4 +51,4 @@ class _LonePtx(_Lone, PtxTarget):
 
 
 def target_of(builder: ir.IRBuilder) -> Target:
-    return _LonePtx(builder) if builder.module.triple.startswith("nvptx") else _Lone(builder)
+    return _LonePtx(builder) if builder.module.triple.startswith("nvptx") else _LoneCpu(builder)

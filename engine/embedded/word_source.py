@@ -48,8 +48,8 @@ class WordSource:
         self._state = np.zeros(_WORDS + _BATCH, np.int64)
 
     def seek(self, key: Key, position: int) -> None:
-        rounds, seed = key
-        kernel = run_kernel(spec_of(_FORMULA, rounds)).address
+        algorithm, seed = key
+        kernel = run_kernel(spec_of(_FORMULA, algorithm)).address
         self._state[:_WORDS] = position, -1, kernel, *np.frombuffer(seed, np.int64)
 
     @property

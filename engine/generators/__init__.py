@@ -1,14 +1,17 @@
 """Counter-based generators, which turn a seed and a block's number into its words."""
 
+from collections.abc import Callable
 from functools import cache
 
-from fillox.engine.core.stream import ROUNDS
+from fillox.engine.core.stream import ROUNDS, Algorithm
+from fillox.engine.generators.ars import Ars
 from fillox.engine.generators.philox import Philox
-from fillox.engine.ir.spec import Formula, KernelSpec
+from fillox.engine.ir.spec import Formula, Generator, KernelSpec
 
-GENERATORS = {rounds: Philox(rounds) for rounds in ROUNDS}
+_KINDS: dict[str, Callable[[int], Generator]] = {"philox": Philox, "ars": Ars}
+GENERATORS = {(name, n): kind(n) for name, kind in _KINDS.items() for n in ROUNDS}
 
 
 @cache
-def spec_of(formula: Formula, rounds: int) -> KernelSpec:
-    return KernelSpec(GENERATORS[rounds], formula)
+def spec_of(formula: Formula, algorithm: Algorithm) -> KernelSpec:
+    return KernelSpec(GENERATORS[algorithm], formula)

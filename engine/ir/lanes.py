@@ -34,6 +34,8 @@ def shaped_like(value: ir.Value, kind: Kind) -> ir.Type:
 class Target:
     """Spells operations in portable scalar IR. A back end overrides what it spells otherwise."""
 
+    address_space = 0
+
     def __init__(self, builder: ir.IRBuilder) -> None:
         self.builder = builder
 
@@ -83,8 +85,23 @@ class Target:
 
     def load(self, address: Lanes, kind: Kind) -> Lanes:
         """From an aligned address, which must be readable in every lane, wanted or not."""
-        pointer = self.builder.inttoptr(address.value, kind.as_pointer())
+        pointer = self.builder.inttoptr(address.value, kind.as_pointer(self.address_space))
         return self.scalar(self.builder.load(pointer, align=width(kind) // 8))
+
+    def table(self, name: str, words: Sequence[int]) -> Lanes:
+        """The address of these uint32, which the code carries with it."""
+        module, kind = self.builder.module, ir.ArrayType(U32, len(words))
+        if name not in module.globals:
+            table = ir.GlobalVariable(module, kind, name, self.address_space)
+            table.linkage, table.global_constant, table.initializer = "internal", True, kind(words)
+        return self.scalar(self.builder.ptrtoint(module.globals[name], U64))
+
+    def aes(self, blocks: list[list[Lanes]], keys: list[list[Lanes]]) -> list[list[Lanes]]:
+        """Each block encrypted under these round keys, or none without instructions for that.
+
+        Blocks and keys are four uint32, and those of a key are scalars.
+        """
+        return []
 
     def any(self, mask: Lanes) -> ir.Value:
         """A scalar that is true if the mask holds in some lane."""

@@ -11,7 +11,7 @@ import fillox as fx
 from fillox._check.samplers import Parts, sampler_cases
 from fillox.engine.core.dtypes import COMPONENTS, DTYPES, FLOATS, INTEGERS, DType
 from fillox.engine.core.part import part_at
-from fillox.engine.core.stream import ROUNDS
+from fillox.engine.core.stream import ROUNDS, GeneratorName
 
 Fill = Callable[..., object]
 """Anything that fills a NumPy array as `fillox.fill` does."""
@@ -45,14 +45,15 @@ class Case(NamedTuple):
     """The shape and index of each fill."""
     order: Literal["C", "F"] = "C"
     """Of the output in memory. The digest is always of C order."""
+    generator: GeneratorName = "philox"
 
     @property
     def name(self) -> str:
-        return f"{self.label}-{self.dtype}-{self.rounds}"
+        return f"{self.label}-{self.dtype}-{self.generator.removeprefix('philox')}{self.rounds}"
 
     def digest(self, fill: Fill = fx.fill) -> str:
         """The first 64 bits of the SHA-256 of the parts' little-endian bytes."""
-        digest, seed = sha256(), fx.Stream(SEED, self.rounds)
+        digest, seed = sha256(), fx.Stream(SEED, self.rounds, self.generator)
         held = self.dtype if self.dtype in COMPONENTS else f"i{self.dtype.itemsize}"
         for shape, index in self.parts:
             # An element that is skipped must not hold the right value by chance.
@@ -182,6 +183,29 @@ def _complex_cases(dtype: DType) -> Iterator[Case]:
     yield Case("transposed", rules["normal"], dtype, 10, _MATRIX, "F")
 
 
+def _ars_cases() -> Iterator[Case]:
+    """The transforms are Philox's, so there is one for each way of reading words."""
+    normal, plain = fx.Normal(0.25, 1.7), _NEAR_AND_FAR
+    for label, rule, dtype, rounds, parts in (
+        ("bits", fx.Bits(), "uint32", 10, plain),
+        ("bits", fx.Bits(), "uint32", 7, plain),
+        ("normal", normal, "float64", 10, plain),
+        ("normal", normal, "float32", 7, plain),
+        ("bernoulli", fx.Bernoulli(0.3), "bool", 7, plain),
+        ("gamma", fx.Gamma(1.25, 0.7), "float32", 7, plain),
+        (
+            "permutation",
+            fx.Permutation(),
+            "int64",
+            7,
+            (((10**15,), np.s_[-300:]), ((1 << 58,), np.s_[:999:7])),
+        ),
+        ("orthogonal", fx.orthogonal(1.5), "float32", 7, _MATRIX),
+    ):
+        yield Case(label, rule, DTYPES[dtype], rounds, parts, generator="ars")
+    yield Case("transposed", normal, DTYPES["float32"], 7, _EACH_ROUTE, "F", "ars")
+
+
 def cases() -> Iterator[Case]:
     floats = [dtype for dtype in FLOATS if dtype.itemsize > 1]
     for rounds in ROUNDS:
@@ -205,3 +229,4 @@ def cases() -> Iterator[Case]:
         yield from _complex_cases(dtype)
     for label, sampler, name, rounds, parts in sampler_cases(_NEAR_AND_FAR):
         yield Case(label, sampler, DTYPES[name], rounds, parts)
+    yield from _ars_cases()

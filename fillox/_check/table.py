@@ -4,7 +4,7 @@ from importlib.resources import files
 
 from fillox._check.cases import cases
 
-HEADER = "# Stream format 1: a case's name, then its digest. No line may ever change."
+HEADER = "# A case's name, then its digest. No line may ever change."
 
 
 def pinned() -> dict[str, str]:

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
 import click
 from rich.filesize import decimal
@@ -32,6 +34,8 @@ def _as_folder(context: click.Context, argument: click.Parameter, text: str | No
 @click.argument("spec", type=click.Path(exists=True, path_type=Path))
 @click.argument("out_dir", callback=_as_folder, required=False)
 @options.parsed("--seed", parse_seed, help="[default: the spec's, or else 0]")
+@options.rounds(default=None, help="[default: the spec's, or else 10]")
+@options.generator(default=None, help="[default: the spec's, or else philox]")
 @options.parsed("--dtype", parse_dtype, help="As in float32 or bf16.  [default: the spec's]")
 @options.parsed("--max-shard-size", parse_size, metavar="SIZE", default="5GB", show_default=True)
 @click.option("--dry-run", is_flag=True, help="List the tensors, and write nothing.")
@@ -43,13 +47,13 @@ def _as_folder(context: click.Context, argument: click.Parameter, text: str | No
 def checkpoint(
     spec: Path,
     out_dir: Path | None,
-    seed: int | None,
     dtype: DType | None,
     max_shard_size: int,
     dry_run: bool,
     allow_uninitialized: bool,
     threads: int | None,
     force: bool,
+    **stream: Any,
 ) -> None:
     """Write a freshly initialised model as safetensors shards.
 
@@ -71,15 +75,16 @@ def checkpoint(
     if out_dir is None and not dry_run:
         raise click.UsageError("Missing argument 'OUT_DIR'.")
     entries: Sequence[Entry]
+    chosen = {field: value for field, value in stream.items() if value is not None}
     if spec.is_dir() or spec.suffix.lower() == ".json":
-        root, config = Stream(seed or 0), spec / "config.json" if spec.is_dir() else spec
+        root, config = replace(Stream(0), **chosen), spec / "config.json" if spec.is_dir() else spec
         entries, files = read_config(config, root, dtype, threads, allow_uninitialized)
         if out_dir and out_dir.is_dir() and out_dir.samefile(config.parent):
             # These are the user's input, with settings that the rewritten ones would lack.
             files = {name: data for name, data in files.items() if not (out_dir / name).exists()}
     else:
         (stated, entries), files = read_spec(spec, dtype), {}
-        root = stated if seed is None else Stream(seed, stated.rounds)
+        root = replace(stated, **chosen)
     if out_dir is None or dry_run:
         _print_table(entries, len(checked_shards(entries, root, max_shard_size)))
         return

@@ -15,7 +15,7 @@ from fillox._parse.rules import parse_rule
 from fillox._parse.values import parse_dtype, parse_shape
 from fillox.engine.core.dtypes import DType
 from fillox.engine.core.part import Shape
-from fillox.engine.core.stream import Stream
+from fillox.engine.core.stream import GeneratorName, Stream
 from fillox.engine.rules import Rule
 from fillox.engine.tensor import resolve
 
@@ -27,7 +27,8 @@ from fillox.engine.tensor import resolve
 @options.seed
 @options.name
 @options.parsed("--dtype", parse_dtype, help="As in float32 or bf16.  [default: the rule's own]")
-@options.rounds
+@options.rounds()
+@options.generator()
 @options.threads
 @options.force
 def fill(
@@ -38,6 +39,7 @@ def fill(
     name: str,
     dtype: DType | None,
     rounds: int,
+    generator: GeneratorName,
     threads: int | None,
     force: bool,
 ) -> None:
@@ -54,7 +56,7 @@ def fill(
       fillox fill t.npy --shape 1e9 --rule "TruncatedNormal(low=0, high=inf)" --seed 1
     """
     entry = Drawn(name or "tensor", shape, resolve(rule, shape, dtype).dtype, rule, name)
-    root, start = Stream(seed, rounds), perf_counter()
+    root, start = Stream(seed, rounds, generator), perf_counter()
     with progress_bar("Writing") as progress:
         digest = write_tensor(
             out,

@@ -1,4 +1,4 @@
-"""The recipe in each safetensors file. docs/checkpoints.md defines it; version 1 is for ever."""
+"""The recipe in each safetensors file. docs/checkpoints.md defines it; each version is for ever."""
 
 import re
 from contextlib import suppress
@@ -15,7 +15,8 @@ from fillox.engine.core.stream import Stream
 from fillox.engine.tensor import resolve
 
 KEY = "fillox.recipe"
-VERSION = 1
+_STREAM_FIELDS = {1: ("seed", "rounds"), 2: ("seed", "rounds", "generator")}
+"""By version. Philox's files have the first, so that release 1.0 can read them."""
 BLANK_DIGEST = "0" * 64
 _FOR_TRANSFORMERS = {"format": "pt"}
 
@@ -56,8 +57,10 @@ def step_for(entry: Entry) -> dict[str, Any]:
 
 
 def metadata_for(root: Stream, steps: dict[str, Any], shard: Shard | None) -> dict[str, str]:
+    version = 1 if root.generator == "philox" else 2
     # The seed is text, since many JSON readers round large numbers.
-    recipe = {"version": VERSION, "seed": str(root.seed), "rounds": root.rounds, "tensors": steps}
+    stream = {x: getattr(root, x) for x in _STREAM_FIELDS[version]} | {"seed": str(root.seed)}
+    recipe = {"version": version, **stream, "tensors": steps}
     if shard:
         recipe["shard"] = {"checkpoint": shard.checkpoint, "number": shard.number, "of": shard.of}
     return _FOR_TRANSFORMERS | {KEY: compact(recipe)}
@@ -67,16 +70,18 @@ def read_recipe(header: Header) -> Recipe:
     if KEY not in header.metadata:
         raise ValueError("it has no recipe, so fillox did not write it, or it was saved again.")
     recipe = json_table(header.metadata[KEY], "its recipe")
-    if (version := typed("its recipe's version", recipe.get("version"), int)) != VERSION:
+    version = typed("its recipe's version", recipe.get("version"), int)
+    if version not in _STREAM_FIELDS:
         raise ValueError(
-            f"its recipe has version {brief(version)}, and this release reads version {VERSION}. "
+            f"its recipe has version {brief(version)}, and this release reads versions 1 and 2. "
             "Upgrade fillox."
         )
     if not header.metadata.items() >= _FOR_TRANSFORMERS.items():
         raise ValueError(f"its header is damaged: it lacks {compact(_FOR_TRANSFORMERS)}.")
     with within("its recipe is damaged"):
-        require_keys(recipe, ("version", "seed", "rounds", "tensors"), ("shard",))
-        root = Stream(parse_seed(typed("seed", recipe["seed"], str)), recipe["rounds"])
+        require_keys(recipe, ("version", *_STREAM_FIELDS[version], "tensors"), ("shard",))
+        seed, *algorithm = (recipe[field] for field in _STREAM_FIELDS[version])
+        root = Stream(parse_seed(typed("seed", seed, str)), *algorithm)
         shard = _read_shard(recipe["shard"]) if "shard" in recipe else None
         steps = typed("tensors", recipe["tensors"], dict)
     for key in sorted(steps.keys() ^ {outline.key for outline in header.outlines}):

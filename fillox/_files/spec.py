@@ -54,10 +54,10 @@ def read_spec(path: Path, dtype: DType | None = None) -> Spec:
     """`dtype` takes the place of the one at the top of the file."""
     with within(path):
         table = _load(read_text(path, MAX_SPEC_BYTES))
-        require_keys(table, ("tensors",), ("seed", "rounds", "dtype"))
+        require_keys(table, ("tensors",), ("seed", "rounds", "generator", "dtype"))
         seed = table.get("seed", 0)
         seed = parse_seed(seed) if isinstance(seed, str) else typed("seed", seed, int)
-        root = Stream(seed, table.get("rounds", 10))
+        root = Stream(seed, table.get("rounds", 10), table.get("generator", "philox"))
         stated = parse_dtype(table["dtype"]) if "dtype" in table else None
         tensors = list(islice(_flatten(typed("tensors", table["tensors"], dict)), MAX_TENSORS + 1))
         require_few_tensors(len(tensors))

@@ -2,6 +2,7 @@
 
 import copy
 import ctypes
+from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
@@ -86,7 +87,7 @@ class Fillox(np.random.BitGenerator):
             sequences = self._seed_seq.spawn(n_children)
         for sequence in sequences:
             children.append(child := type(self)(sequence))
-            child._start(Stream(sequence, self.stream.rounds), sequence, {})
+            child._start(Stream(sequence, self.stream.rounds, self.stream.generator), sequence, {})
         return children
 
     @property
@@ -94,7 +95,7 @@ class Fillox(np.random.BitGenerator):
         with self.lock:
             positions = self.positions | {_NUMPYS: self._words.position}
             sequence = {name: _as_ints(x) for name, x in self._seed_seq.state.items()}
-            own = vars(self.stream) | {"positions": positions, "seed_seq": sequence}
+            own = asdict(self.stream) | {"positions": positions, "seed_seq": sequence}
         return {"bit_generator": "Fillox", "state": own}
 
     @state.setter

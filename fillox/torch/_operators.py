@@ -17,7 +17,7 @@ from fillox import _fill, _untraced
 from fillox._buffers.stand_ins import may_stand_in
 from fillox._parse.rules import parse_rule
 from fillox.engine.core.checks import literal
-from fillox.engine.core.stream import ROUNDS, Stream
+from fillox.engine.core.stream import PLAIN, GeneratorName, Stream
 from fillox.engine.elementwise.parameters import Local, unmarked
 from fillox.schemes.layouts import Axes
 from fillox.torch._private import is_exporting_strictly
@@ -25,8 +25,9 @@ from fillox.torch._private import is_exporting_strictly
 _WORD = 1 << 32
 _jit: Any = torch.jit
 _ARGUMENTS = """
-    Tensor(a!) out, str rule, str[] fields, Tensor[] arrays, SymInt[] seed, int rounds, str name,
-    SymInt? number, SymInt[]? shape, str[] index, SymInt[] bounds, Tensor[] indices, int? threads
+    Tensor(a!) out, str rule, str[] fields, Tensor[] arrays, SymInt[] seed, int rounds,
+    str generator, str name, SymInt? number, SymInt[]? shape, str[] index, SymInt[] bounds,
+    Tensor[] indices, int? threads
 """
 """`rule` is a repr without the `fields`, such as "lam" or "Local lam", that `arrays` hold. The seed
 is four words, least significant first. `number` is a name that is an int. Each entry of `index` is
@@ -40,6 +41,7 @@ def _run(
     arrays: list[torch.Tensor],
     seed: list[int],
     rounds: int,
+    generator: GeneratorName,
     name: str,
     number: int | None,
     shape: list[int] | None,
@@ -54,8 +56,9 @@ def _run(
         for field, array in zip(fields, arrays, strict=True)
     }
     numbers, lists = iter(bounds), iter(indices)
+    joined = sum(word * _WORD**place for place, word in enumerate(seed))
     options: dict[str, Any] = {
-        "seed": Stream(sum(word * _WORD**place for place, word in enumerate(seed)), rounds),
+        "seed": Stream(joined, rounds, generator),
         "name": name if number is None else number,
         "shape": shape,
         "index": tuple(_entry(form, numbers, lists) for form in index) or None,
@@ -86,7 +89,9 @@ def _emit(
     out: Any, rule: Any, seed: Any, name: Any, shape: Any, index: Any, threads: Any, *scale: Any
 ) -> bool:
     """Call the operator, unless it cannot take these arguments."""
-    rounds, seed = (seed.rounds, seed.seed) if isinstance(seed, Stream) else (ROUNDS[0], seed)
+    generator, rounds = PLAIN
+    if isinstance(seed, Stream):
+        seed, rounds, generator = seed.seed, seed.rounds, seed.generator
     sizes = (shape,) if _is_int(shape) else shape
     is_shape = sizes is None or (isinstance(sizes, (tuple, list)) and all(map(_is_int, sizes)))
     is_named = _is_int(seed) and (isinstance(name, str) or _is_int(name))
@@ -111,7 +116,8 @@ def _emit(
         name = _text(name)
     names = (name, None) if isinstance(name, str) else ("", name)
     write = torch.ops.fillox.add if scale else torch.ops.fillox.fill
-    write(out.detach(), *described, words, rounds, *names, sizes, *selected, threads, *scale)
+    stream = words, rounds, generator, *names
+    write(out.detach(), *described, *stream, sizes, *selected, threads, *scale)
     return True
 
 

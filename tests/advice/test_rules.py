@@ -163,9 +163,9 @@ test_shapes_and_seeds = follow(
         draws(NORMAL, index=np.flatnonzero(MASK)),
     ),
     way_out(
-        "use Stream(s.seed, rounds)",
+        "use Stream(s.seed, rounds, s.generator)",
         lambda: fx.Stream(fx.Stream(1), 7),
-        lambda: fx.Stream(fx.Stream(1).seed, 7),
+        lambda: fx.Stream(fx.Stream(1).seed, 7, fx.Stream(1).generator),
     ),
     way_out(
         "pass fillox.random_seed()", draws(NORMAL, seed=None), draws(NORMAL, seed=fx.random_seed())

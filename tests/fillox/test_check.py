@@ -21,7 +21,7 @@ from fillox._cli import check as command
 from fillox._cli.main import main
 from fillox.engine import dispatch, elementwise, structured
 from fillox.engine.core.dtypes import COMPONENTS, DTYPES
-from fillox.engine.core.stream import ROUNDS
+from fillox.engine.core.stream import PLAIN, ROUNDS
 from fillox.engine.generators import spec_of
 from fillox.engine.tensor import resolve
 from tests.support.cases import FLOAT8S
@@ -84,7 +84,7 @@ def test_every_transform_has_a_case(monkeypatch):
     sys.setprofile(lambda frame, *_: called.add(frame.f_code))
     try:
         for formula in {formula.transform: formula for formula in formulas}.values():
-            spec_of(formula, 10).name()
+            spec_of(formula, PLAIN).name()
     finally:
         sys.setprofile(None)
     # This one serves only array parameters, whose bytes other tests hold to the scalars'.
@@ -98,9 +98,10 @@ def test_every_rule_of_release_1_has_a_case_in_every_dtype_that_it_takes_and_eac
         except (TypeError, ValueError):
             return None
 
-    present = {(type(case.rule), case.dtype, case.rounds) for case in CASES}
+    philox = [case for case in CASES if case.generator == "philox"]
+    present = {(type(case.rule), case.dtype, case.rounds) for case in philox}
     later = {label for label, *_ in sampler_cases(())} - {"bits"}
-    samples = {type(case.rule): case for case in CASES if case.label not in later}
+    samples = {type(case.rule): case for case in philox if case.label not in later}
     possible = {
         (kind, dtype, rounds)
         for kind, case in samples.items()

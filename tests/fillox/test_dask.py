@@ -82,6 +82,7 @@ def test_task_names_differ_with_every_argument():
     base = {"shape": (4, 4), "rule": fx.Constant(0.0), "seed": 0, "chunks": 2}
     changes = [{}, {"shape": (4, 5)}, {"rule": fx.Constant(-0.0)}, {"seed": 1}, {"name": "a"}]
     changes += [{"seed": fx.Stream(0, rounds=7)}, {"dtype": "float16"}, {"chunks": 3}]
+    changes += [{"seed": fx.Stream(0, generator="ars")}]
     assert len({fillox.dask.sample(**base | change).name for change in changes}) == len(changes)
 
 

@@ -35,7 +35,7 @@ def as_array(out):
 
 @pytest.mark.parametrize("threads", [None, 1, 3])
 @pytest.mark.parametrize(
-    "make_seed", [lambda: 5, lambda: fx.Stream(5, 7), lambda: np.random.default_rng(5)]
+    "make_seed", [lambda: 5, lambda: fx.Stream(5, 7, "ars"), lambda: np.random.default_rng(5)]
 )
 def test_it_equals_a_loop_of_fill_even_where_outputs_overlap(make_seed, threads):
     found, expected, seed = assorted(), assorted(), make_seed()

@@ -127,7 +127,8 @@ STORED = """{
     "config": {
         "rule": "VarianceScaling(scale=2.0, mode='fan_in', distribution='normal', \
 layout='out_in', groups=1, fans=None)",
-        "seed": 340282366920938463463374607431768211455, "rounds": 7, "name": "w",
+        "seed": 340282366920938463463374607431768211455, "rounds": 7, "generator": "philox",
+        "name": "w",
         "layout": {"in_axes": [0], "out_axes": [1, -1], "batch_axes": []}
     }
 }"""
@@ -198,7 +199,7 @@ def test_a_saved_model_reloads_in_a_fresh_process_on_torch(tmp_path):
         import fillox as fx, fillox.keras
 
         layer = keras.saving.load_model(path).layers[0]
-        rule, seed = fx.kaiming_normal(layout="in_out"), fx.Stream(2**128 - 1, 7)
+        rule, seed = fx.kaiming_normal(layout="in_out"), fx.Stream(2**128 - 1, 7, "ars")
         assert np.array_equal(layer.get_weights()[0], fx.sample((4, 3), rule, seed=seed, name="w"))
         for dtype in "float32", "float16", "bfloat16":
             found = layer.kernel_initializer((4, 3), dtype)

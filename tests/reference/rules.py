@@ -17,12 +17,13 @@ with mpmath.workdps(120):
     LN2 = exact(mpmath.log(2))
 
 
-def sample(positions, rule, dtype, *, seed, name="", rounds=10):
+def sample(positions, rule, dtype, *, seed, name="", rounds=10, generator="philox"):
     """The elements at these C-order positions of a whole tensor."""
     positions = np.asarray(positions, np.int64)
     flat = positions.ravel()
     pairs = np.stack([flat & ~1, flat | 1], axis=1).ravel()
-    values = transform(rule, dtype, lambda p: plane(named(seed, name), p, pairs, rounds))
+    seed = named(seed, name, generator)
+    values = transform(rule, dtype, lambda p: plane(seed, p, pairs, rounds, generator))
     return values[2 * np.arange(flat.size) + flat % 2].reshape(positions.shape)
 
 

@@ -28,10 +28,10 @@ FLOATS = {
 }
 
 
-def sample(shape, rule, dtype, *, seed, name="", rounds=10, positions=None):
+def sample(shape, rule, dtype, *, seed, name="", rounds=10, generator="philox", positions=None):
     """A whole tensor, or its elements at these C-order positions."""
-    seed = words.named(seed, name)
-    return transform(shape, rule, dtype, lambda *at: words.blocks(seed, *at, rounds), positions)
+    seed, algorithm = words.named(seed, name, generator), (rounds, generator)
+    return transform(shape, rule, dtype, lambda *at: words.blocks(seed, *at, *algorithm), positions)
 
 
 @np.errstate(all="ignore")

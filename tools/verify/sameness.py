@@ -76,7 +76,7 @@ def aarch64(folder):
     sysroot = prefix / "aarch64-conda-linux-gnu/sysroot"
     qemu = ["qemu-aarch64-static", "-cpu", "neoverse-n1", "-L", sysroot]
     # LLVM would read the host's /proc/cpuinfo.
-    cpu = {"NUMBA_CPU_NAME": "neoverse-n1", "NUMBA_CPU_FEATURES": "+neon"}
+    cpu = {"NUMBA_CPU_NAME": "neoverse-n1", "NUMBA_CPU_FEATURES": "+neon,+aes"}
     libraries = {"LD_LIBRARY_PATH": str(prefix / "lib")}
     return check("aarch64", [*qemu, prefix / "bin/python", "-S"], wheels | cpu | libraries)
 

@@ -3,7 +3,6 @@
 import signal
 import sys
 from itertools import count
-from types import SimpleNamespace
 
 import numpy as np
 
@@ -11,14 +10,18 @@ import fillox as fx
 from fillox.engine.core.part import part_at
 from fillox.engine.core.stream import as_key
 from fillox.engine.dispatch import writer
+from fillox.engine.generators import GENERATORS
+from fillox.engine.generators.philox import Philox
 from fillox.engine.tensor import resolve
 
 WHOLE, PIECE, SIBLINGS = (1 << 58,), 1 << 18, 16
 
 
 def weakened(rounds):
-    """In place of a `Stream`, which would refuse so few rounds."""
-    return SimpleNamespace(seed=0, rounds=rounds)
+    """A `Stream` of fewer rounds than any that users can make."""
+    GENERATORS["philox", rounds], stream = Philox(rounds), fx.Stream(0)
+    object.__setattr__(stream, "rounds", rounds)
+    return stream
 
 
 def pieces(rule, stream, dtype=None, size=PIECE):

@@ -41,10 +41,11 @@ def test_random_seeds_differ_and_use_all_their_bits():
 
 
 @pytest.mark.parametrize("name", ["", "w", "w\0", " w", "层.0", "x" * 1000])
-def test_a_name_picks_the_child_and_keeps_the_rounds(name):
-    child = fx.Stream(3, rounds=7).child(name)
-    assert child == fx.Stream(named(3, name), rounds=7)
-    assert words(child) == words(fx.Stream(3, rounds=7), name)
+@pytest.mark.parametrize("generator", ["philox", "ars"])
+def test_a_name_picks_the_child_and_keeps_the_algorithm(name, generator):
+    child = fx.Stream(3, 7, generator).child(name)
+    assert child == fx.Stream(named(3, name, generator), 7, generator)
+    assert words(child) == words(fx.Stream(3, 7, generator), name)
 
 
 def test_children_do_not_collide_with_joined_names():
@@ -53,10 +54,11 @@ def test_children_do_not_collide_with_joined_names():
     assert len({words(stream) for stream in [*streams, fx.Stream(0, rounds=7)]}) == 5
 
 
-def test_a_stream_is_an_immutable_value():
-    stream = fx.Stream(2**100, rounds=7)
+@pytest.mark.parametrize("generator", ["philox", "ars"])
+def test_a_stream_is_an_immutable_value(generator):
+    stream = fx.Stream(2**100, 7, generator)
     assert pickle.loads(pickle.dumps(stream)) == eval(repr(stream), vars(fx).copy()) == stream
-    assert len({stream, fx.Stream(2**100, 7), fx.Stream(2**100)}) == 2
+    assert len({stream, fx.Stream(2**100, 7, generator), fx.Stream(2**100)}) == 2
     with pytest.raises(AttributeError):
         stream.seed = 1
 
@@ -65,6 +67,12 @@ def test_a_stream_is_an_immutable_value():
 def test_other_round_counts_are_refused(rounds):
     with pytest.raises((ValueError, TypeError), match="rounds"):
         fx.Stream(0, rounds)
+
+
+@pytest.mark.parametrize("generator", ["aes", "ARS", b"ars", ["ars"], None])
+def test_other_generators_are_refused(generator):
+    with pytest.raises(ValueError, match="'philox' or 'ars'"):
+        fx.Stream(0, 7, generator)
 
 
 def test_a_seed_sequence_is_its_first_four_words_and_does_not_advance():

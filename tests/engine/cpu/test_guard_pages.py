@@ -7,6 +7,7 @@ import pytest
 from numpy.lib.array_utils import byte_bounds
 
 import fillox as fx
+from fillox.engine.core.stream import PLAIN
 from fillox.engine.cpu import bricks, fill
 from fillox.engine.cpu.kernels import MAX_LANES, block_kernel, run_kernel
 from fillox.engine.elementwise.base import program
@@ -122,7 +123,7 @@ def test_kernels_read_no_further_than_their_arguments(rule, dtype):
     expected = fx.sample(4 * MAX_LANES, rule, seed=1, dtype=dtype)
     out = np.zeros((2, expected.size), dtype)
     run, listed = (
-        kernel(spec_of(compiled.formula, 10)).call for kernel in (run_kernel, block_kernel)
+        kernel(spec_of(compiled.formula, PLAIN)).call for kernel in (run_kernel, block_kernel)
     )
     run(out[0].ctypes.data, 0, expected.size, arguments.ctypes.data, 0, 0)
     listed(out[1].ctypes.data, blocks.ctypes.data, MAX_LANES, arguments.ctypes.data, 0)

@@ -10,6 +10,7 @@ from llvmlite import binding, ir
 
 import fillox as fx
 from fillox.engine.core.dtypes import DTYPES
+from fillox.engine.core.stream import PLAIN
 from fillox.engine.cpu import isa, kernels, tile
 from fillox.engine.elementwise.base import program
 from fillox.engine.generators import spec_of
@@ -22,7 +23,7 @@ MACHINES = {
 }
 
 
-def assembly(machine, rule, dtype):
+def assembly(machine, rule, dtype, algorithm=PLAIN, aes_blocks=0):
     """The instructions of one tile, as LLVM optimises and assembles them for a machine."""
     instructions, triple, cpu = MACHINES[machine]
     binding.initialize_all_targets()
@@ -35,14 +36,13 @@ def assembly(machine, rule, dtype):
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [U64] * 3), "tile")
     builder = ir.IRBuilder(function.append_basic_block())
     formula = program(rule, DTYPES[dtype]).formula
-    target = tile.TileTarget(
-        builder, tile.fitted(replace(instructions, converts_to_half=True), formula)
-    )
+    instructions = replace(instructions, converts_to_half=True, aes_blocks=aes_blocks)
+    target = tile.TileTarget(builder, tile.fitted(instructions, formula))
     to, block, arguments = function.args
     high, low = target.scalar(block).halves()
     data = tile.compute(
         target,
-        spec_of(formula, 10),
+        spec_of(formula, algorithm),
         tile.arguments_of(target, formula, arguments),
         U32,
         choose=lambda places: ir.VectorType(U32, target.lanes)(places),
@@ -50,7 +50,8 @@ def assembly(machine, rule, dtype):
     )
     tile.store(target, data, to, streaming=False)
     builder.ret_void()
-    compiler = binding.Target.from_triple(triple).create_target_machine(cpu, opt=3)
+    features = ["", "+aes", "+vaes"][min(aes_blocks, 2)]
+    compiler = binding.Target.from_triple(triple).create_target_machine(cpu, features, opt=3)
     parsed = binding.parse_assembly(str(module))
     passes = binding.create_pass_builder(compiler, binding.create_pipeline_tuning_options(2))
     passes.getModulePassManager().run(parsed, passes)
@@ -72,6 +73,20 @@ def test_normal_tiles_use_whole_registers_and_call_nothing(machine, root, per_re
     # Of ten rounds' twenty wide products, two are the same in every lane.
     assert 30 * registers < products <= 36 * registers
     assert names["umull"] <= names["umull2"] + 4
+
+
+@pytest.mark.parametrize(
+    ("machine", "blocks", "one_round"),
+    [
+        ("avx512", 4, r"vaesenc.*zmm"),
+        ("avx512", 1, r"vaesenc.*xmm"),
+        ("avx2", 2, r"vaesenc.*ymm"),
+        ("neon", 1, r"aese\t"),
+    ],
+)
+def test_ars_takes_one_instruction_a_round_for_each_register(machine, blocks, one_round):
+    lines, lanes = assembly(machine, fx.Uniform(), "float32", ("ars", 7), blocks)
+    assert sum(bool(re.match(one_round, line)) for line in lines) == 7 * lanes // blocks
 
 
 class TwoHalves(tile.TileTarget):
@@ -104,12 +119,12 @@ def test_the_other_vector_width_gives_the_same_bytes(rule, dtype, monkeypatch, t
     monkeypatch.setattr(kernels, "instruction_set", lambda: other)
     monkeypatch.setattr(tile, "TileTarget", target)
     checked, out = program(rule, expected.dtype), np.zeros_like(expected)
-    kernel = kernels.run_kernel.__wrapped__(spec_of(checked.formula, 10))
+    kernel = kernels.run_kernel.__wrapped__(spec_of(checked.formula, PLAIN))
     arguments = bytes(16) + checked.scalars
     kernel.call(out.ctypes.data, 0, out.size, arguments, 1, 0)
     assert out.tobytes() == expected.tobytes()
 
     columns = np.zeros((4, 192), dtype)
-    kernel = kernels.crosswise_kernel.__wrapped__(spec_of(checked.formula, 10))
+    kernel = kernels.crosswise_kernel.__wrapped__(spec_of(checked.formula, PLAIN))
     kernel.call(columns.ctypes.data, 0, 192, arguments, 1, 0, 20, columns.strides[0])
     assert columns.T.tobytes() == expected.reshape(-1, 20)[:192, :4].tobytes()

@@ -122,6 +122,7 @@ _TABLE = {
     "not": (f"{_INTEGER}|pred", operator.invert, {}),
     "shl": (_INTEGER, _shift(operator.lshift), {1: "u32"}),
     "shr": (_INTEGER, _shift(operator.rshift), {1: "u32"}),
+    "shf.l.wrap": ("b32", lambda low, high, n: high << n % 32 | low >> 1 >> 31 - n % 32, {}),
     "bfe": ("u32|u64", lambda x, start, length: x >> start & (x.dtype.type(1) << length) - 1, {}),
     "bfi": ("b32|b64", _insert, {}),
     "prmt": ("b32", _permute, {}),

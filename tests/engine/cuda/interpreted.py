@@ -13,7 +13,7 @@ from fillox._check.cases import cases
 from fillox.engine.core.buffer import CudaBuffer
 from fillox.engine.core.part import part_held_by
 from fillox.engine.core.source import Source
-from fillox.engine.core.stream import as_key
+from fillox.engine.core.stream import PLAIN, as_key
 from fillox.engine.cuda import runtime
 from fillox.engine.dispatch import prepare, require_valid, run
 from fillox.engine.elementwise.base import program
@@ -31,8 +31,8 @@ compiled = cache(runtime.ptx)
 _GUARD = 64
 
 
-def spec_for(rule, dtype, rounds=10):
-    return spec_of(program(rule, np.dtype(dtype)).formula, rounds)
+def spec_for(rule, dtype, algorithm=PLAIN):
+    return spec_of(program(rule, np.dtype(dtype)).formula, algorithm)
 
 
 def cases_by_spec():
@@ -40,7 +40,7 @@ def cases_by_spec():
     found = defaultdict(list)
     for case in cases():
         drawn = resolve(case.rule, case.parts[0][0], case.dtype).program
-        found[drawn and spec_of(drawn.formula, case.rounds)].append(case)
+        found[drawn and spec_of(drawn.formula, (case.generator, case.rounds))].append(case)
     return dict(found)
 
 

@@ -32,8 +32,17 @@ def parse(ptx):
 
 
 def execute(ptx, blocks, threads, arguments, memory):
+    grid = _Grid(ptx, blocks, threads, arguments, memory)
+    for name, size, listed in re.findall(
+        r"\.global \.align \d+ \.b8 (\S+)\[(\d+)\] = \{(.*)\}", ptx
+    ):
+        table, given = memory.allocate(int(size)), list(map(int, listed.split(",")))
+        table.data[:] = given + [0] * (int(size) - len(given))
+        grid.tables[name] = table.address
     with np.errstate(all="ignore"):
-        _Grid(ptx, blocks, threads, arguments, memory).run()
+        grid.run()
+    for address in grid.tables.values():
+        memory.free(address)
 
 
 class _Grid:
@@ -41,7 +50,7 @@ class _Grid:
         parameters, self.labels, self.code = parse(ptx)
         self.parameters = dict(zip(parameters, arguments, strict=True))
         self.memory, self.size, self.registers = memory, blocks * threads, {}
-        self.active = np.arange(self.size)
+        self.active, self.tables = np.arange(self.size), {}
         block, thread = np.divmod(self.active, threads)
         specials = {"tid": thread, "ctaid": block, "ntid": threads, "nctaid": blocks}
         for name, values in specials.items():
@@ -113,6 +122,8 @@ class _Grid:
         return addresses
 
     def read(self, operand):
+        if operand in self.tables:
+            return np.full(len(self.active), self.tables[operand], np.uint64)
         if not operand.startswith("%"):
             is_float = operand[:2] in ("0f", "0d")
             number = int(operand[2:], 16) if is_float else int(operand.rstrip("U"), 0)

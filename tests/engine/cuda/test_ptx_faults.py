@@ -74,6 +74,7 @@ def test_forbidden_instructions_and_wrong_stores_fault(pattern, replacement, mes
         ("shl.b32", (1, 32), 0),
         ("shr.s32", (1 << 31, 40), 0xFFFFFFFF),
         ("mul.hi.u64", ((1 << 64) - 1, (1 << 64) - 1), (1 << 64) - 2),
+        ("shf.l.wrap.b32", (0x33221100, 0x77665544, 40), 0x66554433),
         ("prmt.b32", (0x33221100, 0x77665544, 0x5410), 0x55441100),
         # (1 + 2^-23)^2 - (1 + 2^-22) is 2^-46, which a separate product would lose.
         ("fma.rn.f32", (0x3F800001, 0x3F800001, 0xBF800002), (127 - 46) << 23),

@@ -1,5 +1,7 @@
 """Every kernel is compiled, assembled and executed, and gives the CPU's bytes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -73,10 +75,11 @@ def test_kernels_assemble_without_spills_and_give_the_pinned_and_the_cpus_bytes(
     }
     assert set(gpu.launched) == kernels
 
-    # Extreme words, in a run with a head and a tail that is out of step with memory.
+    # A run with a head and a tail that is out of step with memory. For Philox, of extreme words.
     gpu = InterpretedGpu(grid=(3, 5))
     for words in [0, ONES, ONES, 0], [1 << 31, 1 << 30, ONES >> 1, 3 << 30]:
-        seed, start = place_of(words, 0, spec.generator.rounds)
+        seed, start = place_of(words, 0, first.rounds)
+        seed = replace(seed, generator=first.generator)
         assert agrees(gpu, first.rule, first.dtype, seed, start - 17, 38, offset=2)
 
 

@@ -52,7 +52,7 @@ class FromSeed:
 
 
 @cache
-def spec_from_seed(formula, rounds):
+def spec_from_seed(formula, algorithm):
     return KernelSpec(FromSeed(), formula)
 
 

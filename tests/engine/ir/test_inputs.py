@@ -9,7 +9,7 @@ import fillox as fx
 from fillox.engine.core.dtypes import DTYPES, FLOATS, working_dtype
 from fillox.engine.core.formats import BITS, FLOAT32, FLOAT64
 from fillox.engine.elementwise.base import program
-from fillox.engine.generators import spec_of
+from fillox.engine.generators import GENERATORS, spec_of
 from fillox.engine.ir.lanes import U64
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Formula, Input, KernelSpec
@@ -137,6 +137,6 @@ def test_specs_that_differ_in_anything_have_different_names():
             inputs=(*normal.inputs, Input(FLOAT32), Input(FLOAT32, True)), clamped=True
         ),
     ]
-    specs = [spec_of(formula, rounds) for formula in formulas for rounds in (7, 10)]
-    assert len(set(specs)) == len({spec.name() for spec in specs}) == 12
+    specs = [spec_of(formula, algorithm) for formula in formulas for algorithm in GENERATORS]
+    assert len(set(specs)) == len({spec.name() for spec in specs}) == 24
     assert KernelSpec(specs[0].generator, Formula(*normal)) in set(specs)

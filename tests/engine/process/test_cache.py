@@ -20,7 +20,10 @@ FIRST_WORD = {10: 0x6627E8D5, 7: 0x5F6FB709}
 
 def was_cached(rounds=10, formula=FORMULA, first_word=None):
     """Build a kernel as a new process would, and check what it gives."""
-    kernel, out = kernels.run_kernel.__wrapped__(spec_of(formula, rounds)), np.zeros(1, np.uint32)
+    kernel, out = (
+        kernels.run_kernel.__wrapped__(spec_of(formula, ("philox", rounds))),
+        np.zeros(1, np.uint32),
+    )
     kernel.call(out.ctypes.data, 0, 1, bytes(16), 0, 0)
     assert out[0] == (first_word or FIRST_WORD[rounds])
     return bool(kernel.compiled.cache_hits)

@@ -13,6 +13,7 @@ from numba import cuda
 import fillox as fx
 from fillox._check.cases import cases
 from fillox._check.run import check
+from fillox.engine.core.stream import PLAIN
 from fillox.engine.cuda import runtime
 from fillox.engine.cuda.kernel import Kernel
 from fillox.engine.elementwise.base import program
@@ -83,7 +84,7 @@ def test_fill_runs_on_the_arrays_device_and_restores_the_current_one():
 
 def test_launched_code_is_the_code_that_the_other_tests_execute():
     fx.fill(Foreign(), RULE, seed=SEED)
-    kernel = Kernel(spec_of(program(RULE, np.dtype(np.float32)).formula, 10), strided=False)
+    kernel = Kernel(spec_of(program(RULE, np.dtype(np.float32)).formula, PLAIN), strided=False)
 
     def body(ptx):
         return parse(re.sub(r"_ZN\w+_param", "param", ptx))

@@ -11,6 +11,11 @@ def test_bytes_are_the_known_words_little_endian():
     assert result.stdout_bytes == bytes.fromhex("f56c052d 9e26987a")
 
 
+def test_ars_gives_its_known_words():
+    result = run("bits", "--seed", 0, "--generator", "ars", "--bytes", 8)
+    assert result.stdout_bytes == bytes.fromhex("19ee738d ef016450")
+
+
 @pytest.mark.parametrize(("rounds", "count"), [(10, 0), (10, 3), (10, 1 << 18), (7, 600_001)])
 def test_any_count_is_the_start_of_the_stream(rounds, count):
     result = run("bits", "--seed", 5, "--rounds", rounds, "--bytes", count)

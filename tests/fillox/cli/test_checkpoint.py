@@ -48,6 +48,21 @@ def test_each_tensor_equals_sample_under_its_key(spec, tmp_path):
     assert_holds_the_spec(load_file(out / "model.safetensors"), seed=3)
 
 
+@pytest.mark.parametrize(
+    ("flags", "seed"),
+    [
+        ((), fx.Stream(3, 7, "ars")),
+        (("--seed", 0), fx.Stream(0, 7, "ars")),
+        (("--generator", "philox", "--rounds", 10), 3),
+    ],
+)
+def test_flags_replace_only_their_own_part_of_the_specs_stream(spec, tmp_path, flags, seed):
+    spec.write_text(f'generator = "ars"\nrounds = 7\n{SPEC}')
+    succeed("checkpoint", spec, out := tmp_path / "out", *flags)
+    assert_holds_the_spec(load_file(out / "model.safetensors"), seed)
+    succeed("verify", out)
+
+
 def test_shards_keep_to_their_size_and_are_indexed(spec, tmp_path):
     succeed("checkpoint", spec, out := tmp_path / "out", "--max-shard-size", "1.3kB", "--seed", 0)
     first, second = "model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"

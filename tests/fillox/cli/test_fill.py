@@ -56,6 +56,13 @@ def test_dtype_defaults_to_the_rules_own_and_rounds_reach_the_stream(tmp_path):
     np.testing.assert_array_equal(np.load(out), known, strict=True)
 
 
+def test_a_file_says_which_generator_wrote_it(tmp_path):
+    out, stream = tmp_path / "w.safetensors", ("--seed", 0, "--generator", "ars")
+    succeed("fill", out, "--shape", 2, "--rule", "bits", *stream)
+    assert load_file(out)["tensor"].tolist() == [0x8D73EE19, 0x506401EF]
+    succeed("verify", out)
+
+
 def test_memory_does_not_grow_with_the_file(tmp_path):
     def peak(shape):
         tracemalloc.start()

@@ -27,6 +27,16 @@ def test_version_1_files_verify_for_ever():
     assert (found.files, found.regenerated, found.digested) == (2, 5, 1)
 
 
+def test_version_2_files_verify_for_ever():
+    assert verify(Path(__file__).parent / "version_2").regenerated == 2
+
+
+def test_only_a_recipe_of_ars_names_its_generator(tmp_path):
+    entries = [Drawn("w", (4,), FLOAT32, fx.Normal(), "w")]
+    recipe = stored_recipe(tmp_path, entries, fx.Stream(5, 7, "ars"))
+    assert recipe.items() >= {"version": 2, "seed": "5", "rounds": 7, "generator": "ars"}.items()
+
+
 def test_the_recipe_is_as_documented(tmp_path):
     entries = [
         Drawn("w", (4, 8), FLOAT32, fx.kaiming_normal(), "w#1"),

@@ -80,7 +80,7 @@ def test_a_digested_tensor_that_differs_is_named(out):
         (b"[240,480]", b"[239,479]", "tensor 'c' has wrong offsets"),
         (rb"\"seed\":\"0", rb"\"seed\":\"1", "tensor 'b' differs"),
         (rb"\"rounds\":10", rb"\"rounds\":11", "rounds must be"),
-        (rb"\"version\":1", rb"\"version\":2", "Upgrade fillox"),
+        (rb"\"version\":1", rb"\"version\":3", "Upgrade fillox"),
         (b"Normal(", b"Zormal(", "tensor 'b': unknown rule"),
         (b'{"__meta', b'["__meta', "header is not valid JSON"),
     ],

@@ -80,11 +80,11 @@ def test_the_other_methods_streams():
     assert_same_bytes(rng.choice(40, 9, False, p), np.argsort(waits)[:9])
 
 
-@pytest.mark.parametrize("rounds", [10, 7])
-def test_numpys_code_reads_one_word_at_a_time_from_a_stream_of_its_own(rounds):
-    seed, places = named(7, "default_rng.numpy"), np.arange(900)
-    high, low = (plane(seed, p, places, rounds).astype("u8") for p in (0, 1))
-    bits = fx.default_rng(fx.Stream(7, rounds)).bit_generator
+@pytest.mark.parametrize("algorithm", [(10, "philox"), (7, "philox"), (7, "ars")], ids=str)
+def test_numpys_code_reads_one_word_at_a_time_from_a_stream_of_its_own(algorithm):
+    seed, places = named(7, "default_rng.numpy", algorithm[1]), np.arange(900)
+    high, low = (plane(seed, p, places, *algorithm).astype("u8") for p in (0, 1))
+    bits = fx.default_rng(fx.Stream(7, *algorithm)).bit_generator
     words, plain = high << 32 | low, np.random.Generator(bits)
     assert_same_bytes(bits.random_raw(300), words[:300])
     assert_same_bytes(plain.random(300), (words[300:600] >> 11) / 2**53)
@@ -126,7 +126,7 @@ def through_state(rng):
     "copied", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x)), through_state]
 )
 @pytest.mark.parametrize(
-    "seed", [fx.Stream(1 << 127, 7), [42, np.int64(1)]], ids=["stream", "list"]
+    "seed", [fx.Stream(1 << 127, 7, "ars"), [42, np.int64(1)]], ids=["stream", "list"]
 )
 def test_a_copy_goes_on_as_the_original_does(copied, seed):
     mixture(rng := fx.default_rng(seed))
@@ -189,11 +189,11 @@ def test_every_seed_of_numpys_is_taken():
             fx.default_rng(bad)
 
 
-def test_children_come_from_the_seed_sequence_and_keep_the_rounds():
-    rng = fx.default_rng(fx.Stream(7, 7))
+def test_children_come_from_the_seed_sequence_and_keep_the_algorithm():
+    rng = fx.default_rng(fx.Stream(7, 7, "ars"))
     children, sequences = [*rng.spawn(2), *rng.spawn(1)], np.random.SeedSequence(7).spawn(3)
     for child, sequence in zip(children, sequences, strict=True):
-        assert child.normal() == bulk((), fx.Normal(), fx.Stream(sequence, 7))
+        assert child.normal() == bulk((), fx.Normal(), fx.Stream(sequence, 7, "ars"))
     assert not positions(rng)
 
 

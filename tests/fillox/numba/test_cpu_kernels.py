@@ -49,8 +49,8 @@ def walk(key, singly, in_rows, stds):
 
 
 @pytest.mark.parametrize("threads", {1, numba.config.NUMBA_NUM_THREADS})
-@pytest.mark.parametrize("seed", [0, SEED, fx.Stream(SEED, 7)], ids=str)
-def test_a_prange_gives_the_same_on_any_threads_and_follows_the_keys_rounds(threads, seed):
+@pytest.mark.parametrize("seed", [0, SEED, fx.Stream(SEED, 7), fx.Stream(SEED, 7, "ars")], ids=str)
+def test_a_prange_gives_the_same_on_any_threads_and_follows_the_keys_algorithm(threads, seed):
     stds, memory = np.arange(7.0), np.full((7, 2 * 2051), 9.0)
     singly, in_rows = np.empty((7, 2051)), memory[:, ::-2]
     before = numba.get_num_threads()
@@ -63,7 +63,7 @@ def test_a_prange_gives_the_same_on_any_threads_and_follows_the_keys_rounds(thre
     assert_same_bytes(singly, expected)
     assert_same_bytes(in_rows.copy(), expected)
     assert (memory[:, ::2] == 9).all()
-    assert len(walk.signatures) <= 2
+    assert len(walk.signatures) <= 3
 
 
 def test_a_key_can_come_out_of_a_tuple_before_a_prange_but_not_be_converted():
@@ -203,18 +203,18 @@ RUN = """
 import sys; sys.path.insert(0, {folder!r})
 from cached import *
 x, y = np.empty(99, "f4"), np.empty((99, 5), "f4")
-for rounds in {rounds}:
-    kernel(fillox.numba.key(seed := fx.Stream(rounds, rounds)), x, y)
+for generator in {generators}:
+    kernel(fillox.numba.key(seed := fx.Stream(1, 7, generator)), x, y)
     assert (x == fx.sample(99, fx.Gamma(2.5), seed=seed)).all()
     assert (y == fx.sample((99, 5), fx.Normal(), seed=seed)).all()
 print(len(kernel.stats.cache_hits), len(kernel.stats.cache_misses))
 """
 
 
-def test_a_cached_kernel_is_loaded_and_only_for_its_own_rounds(tmp_path):
+def test_a_cached_kernel_is_loaded_and_only_for_its_own_generator(tmp_path):
     (tmp_path / "cached.py").write_text(CACHED)
-    for rounds, hits_and_misses in ([10], "0 1"), ([7, 10], "1 1"):
-        code = RUN.format(folder=str(tmp_path), rounds=rounds)
+    for generators, hits_and_misses in (["ars"], "0 1"), (["philox", "ars"], "1 1"):
+        code = RUN.format(folder=str(tmp_path), generators=generators)
         assert run_python(code, PYTHONWARNINGS="error::Warning:cached") == hits_and_misses
 
 

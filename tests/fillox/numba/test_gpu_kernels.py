@@ -58,8 +58,9 @@ def test_each_rule_gives_the_bulk_bytes(monkeypatch, kind, dtype, parameters):
     assert_same_bytes(found, in_bulk(kind, dtype, parameters, COUNT))
 
 
-def test_the_newest_compiler_and_seven_rounds(monkeypatch):
-    seed, parameters = fx.Stream(5, 7), (np.float32(0.01), 1.0)
+@pytest.mark.parametrize("generator", ["philox", "ars"])
+def test_the_newest_compiler_and_seven_rounds(monkeypatch, generator):
+    seed, parameters = fx.Stream(5, 7, generator), (np.float32(0.01), 1.0)
     found = on_gpu(monkeypatch, sampler(fx.Gamma), "f4", parameters, seed, (10, 0))
     assert_same_bytes(found, in_bulk(fx.Gamma, "f4", parameters, COUNT, seed=seed))
     assert ((found > 0) & (found < 1e-38)).any()

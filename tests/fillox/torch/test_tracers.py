@@ -118,7 +118,7 @@ class Narrow:
 
 
 RANGES = [range(4), range(4, 8), range(0, 8, 2)]
-ROW, STREAM = fx.Categorical([1, 2, 3]), fx.Stream(2**127 + 5, rounds=7)
+ROW, STREAM = fx.Categorical([1, 2, 3]), fx.Stream(2**127 + 5, 7, "ars")
 
 
 def every_argument(x):

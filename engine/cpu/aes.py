@@ -1,0 +1,79 @@
+"""Rounds of AES by the processor's own instructions, which take a block in each 128 bits."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from llvmlite import ir
+
+from fillox.engine.cpu.vectors import VectorTarget
+from fillox.engine.ir.lanes import U8, U32, U64, Lanes
+
+Registers = Sequence[ir.Value]
+
+
+class AesTarget(VectorTarget):
+    def aes(self, blocks: list[list[Lanes]], keys: list[list[Lanes]]) -> list[list[Lanes]]:
+        if not self.isa.aes_blocks:
+            return []
+        order = next((x.order for x in chain(*blocks) if x.order), tuple(range(self.lanes)))
+        size = min(self.isa.lanes, self.lanes)
+        on_arm = self.isa.name == "neon"
+        if not on_arm:
+            # Before the transposition, most of these words are scalars.
+            blocks = [[x ^ key for x, key in zip(four, keys[0], strict=True)] for four in blocks]
+        columns = ([self.split(self.ordered(x, order), size) for x in four] for four in blocks)
+        rows = [
+            x
+            for four in columns
+            for square in zip(*four, strict=True)
+            for x in self._transposed(square)
+        ]
+        states = [x for row in rows for x in self.split(row, 4 * self.isa.aes_blocks)]
+        spread = list(map(self._in_each_block, keys))
+        states = self._on_arm(states, spread) if on_arm else self._on_x86(states, spread[1:])
+        rows = self._joined(states, len(states) // len(rows))
+        squares = [self._transposed(rows[i : i + 4]) for i in range(0, len(rows), 4)]
+        words = (self._joined(x, self.lanes // size) for x in zip(*squares, strict=True))
+        return [[Lanes(self, U32, x, order) for x in four] for four in zip(*words, strict=True)]
+
+    def _joined(self, parts: Registers, count: int) -> list[ir.Value]:
+        return [self.concatenate(parts[i : i + count]) for i in range(0, len(parts), count)]
+
+    def _in_each_block(self, key: list[Lanes]) -> ir.Value:
+        vector = ir.VectorType(U32, 4)(None)
+        for i, word in enumerate(key):
+            vector = self.builder.insert_element(vector, word.value, U32(i))
+        return self.shuffle(vector, vector, [0, 1, 2, 3] * self.isa.aes_blocks)
+
+    def _transposed(self, square: Registers) -> list[ir.Value]:
+        """Four registers, as a square of words within each 128 bits."""
+        count = square[0].type.count
+
+        def unpacked(x: ir.Value, y: ir.Value, pattern: tuple[int, ...]) -> list[ir.Value]:
+            picks = [start + i for start in range(0, count, 4) for i in pattern]
+            return [self.shuffle(x, y, [i + half for i in picks]) for half in (0, 2)]
+
+        pairs = (unpacked(square[i], square[i + 1], (0, count, 1, count + 1)) for i in (0, 2))
+        halves = zip(*pairs, strict=True)
+        return [row for x, y in halves for row in unpacked(x, y, (0, 1, count, count + 1))]
+
+    def _intrinsic(self, name: str, item: ir.IntType, *operands: ir.Value) -> ir.Value:
+        kind = ir.VectorType(item, 128 * self.isa.aes_blocks // item.width)
+        result = self.call(name, kind, *(self.builder.bitcast(x, kind) for x in operands))
+        return self.builder.bitcast(result, operands[0].type)
+
+    def _on_x86(self, states: Registers, keys: Registers) -> list[ir.Value]:
+        """Each round ends by adding its key."""
+        width = {1: "", 2: ".256", 4: ".512"}[self.isa.aes_blocks]
+        for key in keys:
+            name = f"llvm.x86.aesni.aesenc{'last' * (key is keys[-1])}{width}"
+            states = [self._intrinsic(name, U64, x, key) for x in states]
+        return list(states)
+
+    def _on_arm(self, states: Registers, keys: Registers) -> list[ir.Value]:
+        """Each round begins by adding the key of the one before."""
+        for key in keys[:-1]:
+            states = [self._intrinsic("llvm.aarch64.crypto.aese", U8, x, key) for x in states]
+            if key is not keys[-2]:
+                states = [self._intrinsic("llvm.aarch64.crypto.aesmc", U8, x) for x in states]
+        return [self.builder.xor(x, keys[-1]) for x in states]
