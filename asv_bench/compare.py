@@ -10,12 +10,12 @@ import click
 import numpy as np
 
 import fillox as fx
-from asv_bench import chart, footprint
+from asv_bench import chart, footprint, xoshiro
 from asv_bench.benchmarks.elementwise import ELEMENTS, RULES, layouts
 from asv_bench.benchmarks.samplers import ELEMENTS as SAMPLED
 from asv_bench.benchmarks.samplers import RACES, Means, first_thousand
 from fillox._bench.cases import CASES
-from fillox._bench.peers import installed
+from fillox._bench.peers import contenders, installed
 from fillox._bench.race import race
 from fillox._bench.turns import speedup, time_in_turn
 from fillox.engine.core.dtypes import DTYPES
@@ -26,13 +26,18 @@ BYTES = 4 * ELEMENTS
 CHARTED = "float32 normal", "float32 uniform"
 
 
+def with_xoshiro(case, out, threads):
+    runs = contenders(case, out, threads)
+    return runs | {"xoshiro128+": xoshiro.run(out, threads)} if case.kind == "uniform" else runs
+
+
 def peers(turns, chart_path):
     races = {}
     for label, case in CASES.items():
-        races[label] = race(case, BYTES, default_threads(), turns)
-        print(f"{label:24}{'billion/s':>12}{'fillox by':>12}")
-        for name, (rate, lead) in races[label].items():
-            print(f"  {name:22}{rate:12.3f}{lead:11.2f}x")
+        races[label] = race(case, BYTES, default_threads(), turns, with_xoshiro)
+        print(f"{label:24}{'billion/s':>12}{'fillox by':>12}{'ARS-7 by':>12}")
+        for name, (rate, lead, ars_lead) in races[label].items():
+            print(f"  {name:22}{rate:12.3f}{lead:11.2f}x{ars_lead:11.2f}x")
     if chart_path:
         title = f"256 MiB, {default_threads()} cores, {instruction_set().name.upper()}"
         chart.draw(chart_path, {label: races[label] for label in CHARTED}, title)
@@ -40,8 +45,8 @@ def peers(turns, chart_path):
 
 def samplers(turns):
     print(f"{'2^23 elements':28}{'billion/s':>10}   fillox by")
-    for label, contenders in RACES.items():
-        seconds = time_in_turn(contenders(default_threads()), turns)
+    for label, entering in RACES.items():
+        seconds = time_in_turn(entering(default_threads()), turns)
         ours = seconds.pop("fillox")
         leads = {name: speedup(ours, times) for name, times in seconds.items()}
         if mkl := [leads.pop(name) for name in list(leads) if name.startswith("MKL")]:
@@ -62,8 +67,8 @@ def samplers(turns):
 def simulation(turns):
     from asv_bench.benchmarks.simulation import RACES
 
-    for label, (contenders, count) in RACES.items():
-        seconds = time_in_turn(contenders(), turns)
+    for label, (entering, count) in RACES.items():
+        seconds = time_in_turn(entering(), turns)
         first = next(iter(seconds.values()))
         print(f"{label:44}{'ns each':>10}{'first by':>12}")
         for name, times in seconds.items():
@@ -98,6 +103,12 @@ def ourselves(turns):
         against_first(f"{name}, by layout", fills, turns)
     fills = {"normal": (buffer, normal, {})} | {n: (buffer, r, {}) for n, r in RULES.items()}
     against_first("float32, by rule", fills, turns)
+    rules = {"normal": normal, "sparse(0.1)": fx.sparse(0.1), "unit ball": fx.positive_unit_ball()}
+    fills = {name: (buffer.reshape(8192, 8192), rule, {}) for name, rule in rules.items()}
+    against_first("8192 x 8192, by rule", fills, turns)
+    odd = buffer[: 4095 * 4097]
+    fills = {"contiguous": (odd, normal, {}), "transposed": (odd.reshape(4097, -1).T, normal, {})}
+    against_first("4095 x 4097 normals", fills, turns)
 
 
 def sizes(turns):

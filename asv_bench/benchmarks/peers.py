@@ -8,7 +8,10 @@ from fillox.engine.cpu.pool import default_threads
 
 
 class Peers:
-    params = (list(CASES), ["fillox", "NumPy, threaded", "torch", "JAX", "MKL ARS5"])
+    params = (
+        list(CASES),
+        ["fillox", "fillox, ARS-7", "NumPy, threaded", "torch", "JAX", "MKL ARS5"],
+    )
     param_names = ("case", "library")
     timeout = 300
 

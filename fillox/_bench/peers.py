@@ -13,6 +13,7 @@ from fillox._bench.cases import INTEGERS, PROBABILITY, SIGMAS, Workload, on_thre
 from fillox._bench.turns import Run
 from fillox.engine.core.dtypes import Array
 
+FASTEST = "fillox, ARS-7"
 _IN_CACHE = 1 << 16
 
 
@@ -21,6 +22,8 @@ def _fillox(case: Workload, out: Array, threads: int) -> dict[str, Run]:
     return {
         "fillox": partial(fill, seed=0),
         "fillox, 7 rounds": partial(fill, seed=fx.Stream(0, rounds=7)),
+        "fillox, ARS": partial(fill, seed=fx.Stream(0, generator="ars")),
+        FASTEST: partial(fill, seed=fx.Stream(0, 7, "ars")),
     }
 
 
@@ -80,11 +83,16 @@ def _jax(case: Workload, out: Array, threads: int) -> dict[str, Run]:
     return {"JAX": lambda: held.append(refill(key, held.pop()).block_until_ready())}
 
 
-def _memset(case: Workload, out: Array, threads: int) -> dict[str, Run]:
+def _limits(case: Workload, out: Array, threads: int) -> dict[str, Run]:
+    """`Constant` shows what the memory can take. memset can be slower."""
+
     def clear(byte: int, share: Array) -> None:
         ctypes.memset(share.ctypes.data, byte, share.nbytes)
 
-    return {"memset": on_threads(clear, [0] * threads, out)}
+    return {
+        "Constant": partial(fx.fill, out, fx.Constant(1), seed=0, threads=threads),
+        "memset": on_threads(clear, [0] * threads, out),
+    }
 
 
 _PEERS = {"numpy": _numpy, "torch": _torch, "jax": _jax, "mkl": mkl.runs}
@@ -97,6 +105,6 @@ def installed() -> dict[str, str]:
 
 
 def contenders(case: Workload, out: Array, threads: int) -> dict[str, Run]:
-    """fillox first, then every installed peer that has this distribution, then memset."""
-    makers = [_fillox, *(_PEERS[name] for name in installed()), _memset]
+    """fillox first, then every installed peer that has this distribution, then the limits."""
+    makers = [_fillox, *(_PEERS[name] for name in installed()), _limits]
     return {name: run for make in makers for name, run in make(case, out, threads).items()}

@@ -41,9 +41,11 @@ def bench(size: int, threads: int | None, turns: int, everything: bool) -> None:
     for label in CASES if everything else ("float32 normal", "float32 uniform"):
         with console.status(label):
             results = race(CASES[label], size, threads, turns)
-        table = Table(label, "billion values/s", "fillox's speed-up", box=box.SIMPLE_HEAD)
+        table = Table(
+            label, "billion values/s", "fillox's speed-up", "with ARS-7", box=box.SIMPLE_HEAD
+        )
         for column in table.columns[1:]:
             column.justify = "right"
-        for name, (rate, lead) in results.items():
-            table.add_row(name, f"{rate:.3f}", f"{lead:.2f}x")
+        for name, (rate, *leads) in results.items():
+            table.add_row(name, f"{rate:.3f}", *(f"{lead:.2f}x" for lead in leads))
         console.print(table)
