@@ -12,12 +12,20 @@ Registers = Sequence[ir.Value]
 
 
 class AesTarget(VectorTarget):
+    """AES leaves a block's words side by side, as a store wants them, and not one in each register.
+
+    For a transform with a `span`, they are dealt out only as far as it needs.
+    """
+
+    span = 4
+    _dealt_order: tuple[int, ...] = ()
+
     def aes(self, blocks: list[list[Lanes]], keys: list[list[Lanes]]) -> list[list[Lanes]]:
         if not self.isa.aes_blocks:
             return []
         order = next((x.order for x in chain(*blocks) if x.order), tuple(range(self.lanes)))
-        size = min(self.isa.lanes, self.lanes)
-        on_arm = self.isa.name == "neon"
+        size, on_arm = self.isa.lanes, self.isa.name == "neon"
+        self._dealt_order = order if self.span < 4 else ()
         if not on_arm:
             # Before the transposition, most of these words are scalars.
             blocks = [[x ^ key for x, key in zip(four, keys[0], strict=True)] for four in blocks]
@@ -32,9 +40,27 @@ class AesTarget(VectorTarget):
         spread = list(map(self._in_each_block, keys))
         states = self._on_arm(states, spread) if on_arm else self._on_x86(states, spread[1:])
         rows = self._joined(states, len(states) // len(rows))
-        squares = [self._transposed(rows[i : i + 4]) for i in range(0, len(rows), 4)]
+        squares = [self._dealt(rows[i : i + 4]) for i in range(0, len(rows), 4)]
         words = (self._joined(x, self.lanes // size) for x in zip(*squares, strict=True))
         return [[Lanes(self, U32, x, order) for x in four] for four in zip(*words, strict=True)]
+
+    def collected(self, values: list[Lanes]) -> list[Lanes]:
+        """Values of 32 bits, back in the lanes of their own blocks."""
+        if not (order := self._dealt_order):
+            return values
+        parts = (self.split(self.ordered(x, order), self.isa.lanes) for x in values)
+        # LLVM cancels this transposition against that of the store.
+        squares = [self._transposed(self._undealt(x)) for x in zip(*parts, strict=True)]
+        joined = map(self.concatenate, zip(*squares, strict=True))
+        return [Lanes(self, values[0].kind, x, order) for x in joined]
+
+    def _dealt(self, rows: Registers) -> Registers:
+        if self.span == 2:
+            return self._shuffled(rows, (0, 2, 4, 6), 1)
+        return rows if self.span == 1 else self._transposed(rows)
+
+    def _undealt(self, square: Registers) -> Registers:
+        return square if self.span == 1 else self._shuffled(square, (0, 4, 1, 5), 2)
 
     def _joined(self, parts: Registers, count: int) -> list[ir.Value]:
         return [self.concatenate(parts[i : i + count]) for i in range(0, len(parts), count)]
@@ -47,15 +73,18 @@ class AesTarget(VectorTarget):
 
     def _transposed(self, square: Registers) -> list[ir.Value]:
         """Four registers, as a square of words within each 128 bits."""
+        a, b, c, d = self._shuffled(square, (0, 4, 1, 5), 2)
+        return self._shuffled([a, c, b, d], (0, 1, 4, 5), 2)
+
+    def _shuffled(self, square: Registers, pattern: Sequence[int], shift: int) -> list[ir.Value]:
+        """From each 128 bits of two registers, the words in `pattern`, then those `shift` on."""
         count = square[0].type.count
-
-        def unpacked(x: ir.Value, y: ir.Value, pattern: tuple[int, ...]) -> list[ir.Value]:
-            picks = [start + i for start in range(0, count, 4) for i in pattern]
-            return [self.shuffle(x, y, [i + half for i in picks]) for half in (0, 2)]
-
-        pairs = (unpacked(square[i], square[i + 1], (0, count, 1, count + 1)) for i in (0, 2))
-        halves = zip(*pairs, strict=True)
-        return [row for x, y in halves for row in unpacked(x, y, (0, 1, count, count + 1))]
+        picks = [at + i % 4 + i // 4 * count for at in range(0, count, 4) for i in pattern]
+        return [
+            self.shuffle(x, y, [i + by for i in picks])
+            for x, y in (square[:2], square[2:])
+            for by in (0, shift)
+        ]
 
     def _intrinsic(self, name: str, item: ir.IntType, *operands: ir.Value) -> ir.Value:
         kind = ir.VectorType(item, 128 * self.isa.aes_blocks // item.width)

@@ -13,7 +13,7 @@ from fillox.engine.cpu.memory import CACHE_LINE, PREFETCH_BYTES, emit_prefetch, 
 from fillox.engine.cpu.vectors import VectorTarget
 from fillox.engine.ir.lanes import U32, U64, Lanes, width
 from fillox.engine.ir.packing import encode, pack, word_kind
-from fillox.engine.ir.spec import Block, Formula, KernelSpec, Pair
+from fillox.engine.ir.spec import SPANS, Block, Formula, KernelSpec, Pair
 
 
 class TileTarget(GatheringTarget, AesTarget):
@@ -85,7 +85,7 @@ def in_quarters(target: VectorTarget, stored: Format, bits: list[Lanes]) -> Arra
 
 
 def compute(
-    target: VectorTarget,
+    target: TileTarget,
     spec: KernelSpec,
     arguments: Sequence[Lanes],
     kind: ir.Type,
@@ -115,7 +115,9 @@ def compute(
     low, high, *scalars = arguments
     words, numbered, _ = spec.generator.block(number(chosen), (high, low))
     aligned = Block(lambda *which: list(map(target.in_one_order, words(*which))), numbered)
-    values = formula.values(aligned, scalars, read)
+    if arrange is in_blocks and formula.stored.bits <= 32 and not formula.arrays:
+        target.span = SPANS.get(formula.transform, 4)
+    values = target.collected(formula.values(aligned, scalars, read))
     bits = encode(formula.stored, values, True, target.to_float16)
     if arrays and formula.stored.bits < 32:
         # A block's unwanted elements read stale bytes, and can overflow into their neighbours.

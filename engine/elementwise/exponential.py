@@ -11,12 +11,13 @@ from fillox.engine.elementwise.parameters import NON_NEGATIVE, Parameter
 from fillox.engine.ir.control import Four
 from fillox.engine.ir.lanes import Lanes, fma, select
 from fillox.engine.ir.program import Program
-from fillox.engine.ir.spec import Block, each
+from fillox.engine.ir.spec import Block, each, spanning
 from fillox.engine.maths.precise import LN2
 from fillox.engine.maths.rounding import nearest, rounded_once
 from fillox.engine.maths.words import words
 
 
+@spanning(1)
 def inverse_cdf(block: Block, median: Lanes | list[Lanes]) -> list[Lanes]:
     """-log2(1 - v) * median. Never infinite, because v is strictly inside (0, 1).
 

@@ -16,13 +16,14 @@ from fillox.engine.elementwise.parameters import NON_NEGATIVE, REAL, Parameter
 from fillox.engine.ir.control import Four
 from fillox.engine.ir.lanes import Lanes
 from fillox.engine.ir.program import Program
-from fillox.engine.ir.spec import Block
+from fillox.engine.ir.spec import Block, spanning
 from fillox.engine.maths.exponential import exp
 from fillox.engine.maths.precise import log
 
 _ROUNDING_MARGIN = Fraction(1, 1 << 14)
 
 
+@spanning(2)
 def exp_of_normal(
     block: Block, mean: Lanes | list[Lanes], sigma: Lanes | list[Lanes]
 ) -> list[Lanes]:

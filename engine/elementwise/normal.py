@@ -12,7 +12,7 @@ from fillox.engine.elementwise.parameters import NON_NEGATIVE, REAL, Parameter
 from fillox.engine.ir.control import Four
 from fillox.engine.ir.lanes import Lanes, flip_sign, fma, polynomial, select, sqrt, width
 from fillox.engine.ir.program import Program
-from fillox.engine.ir.spec import Block, each
+from fillox.engine.ir.spec import Block, each, spanning
 from fillox.engine.maths.coefficients import COS, SIN
 from fillox.engine.maths.logarithm import minus_log2_reduced
 from fillox.engine.maths.words import Word, words
@@ -34,6 +34,7 @@ def _pair(radial: Word, angular: Word, means: Four, stds: Four) -> list[Lanes]:
     return list(map(fma, radii, (cosine, sine), means))
 
 
+@spanning(2)
 def box_muller(block: Block, mean: Lanes | list[Lanes], std: Lanes | list[Lanes]) -> list[Lanes]:
     """mean + std * r * (cos t, sin t) from each pair of words.
 

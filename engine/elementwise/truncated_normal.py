@@ -34,7 +34,7 @@ from fillox.engine.ir.lanes import (
     width,
 )
 from fillox.engine.ir.program import Program
-from fillox.engine.ir.spec import Block, Transform
+from fillox.engine.ir.spec import Block, Transform, spanning
 from fillox.engine.maths import quantile
 from fillox.engine.maths.logarithm import minus_log2
 from fillox.engine.maths.precise import upper_tail
@@ -51,6 +51,7 @@ def _sign_mask(x: Lanes) -> Lanes:
     return -(x.bits() >> (width(x.kind) - 1)).resize(U32)
 
 
+@spanning(1)
 def bulk(block: Block, mean: Lanes, std: Lanes, span: Lanes, middle: Lanes) -> list[Lanes]:
     """For an interval around the mean that stays out of the tails. 2 CDF - 1 is linear in v.
 
@@ -61,6 +62,7 @@ def bulk(block: Block, mean: Lanes, std: Lanes, span: Lanes, middle: Lanes) -> l
     return [fma(quantile.bulk_quantile(y), std, mean) for y in levels]
 
 
+@spanning(1)
 def central(
     block: Block, mean: Lanes, std: Lanes, span: Lanes, middle: Lanes, below: Lanes, above: Lanes
 ) -> list[Lanes]:

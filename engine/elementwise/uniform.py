@@ -20,11 +20,12 @@ from fillox.engine.elementwise.parameters import REAL, Parameter
 from fillox.engine.ir.control import Four
 from fillox.engine.ir.lanes import F32, Lanes, all_of, clamp, fma, select, smaller
 from fillox.engine.ir.program import Program
-from fillox.engine.ir.spec import Block
+from fillox.engine.ir.spec import Block, spanning
 from fillox.engine.maths.rounding import below, ceiling, exact_sum, nearest
 from fillox.engine.maths.words import Word, words
 
 
+@spanning(1)
 def stepped(block: Block, low: Lanes, step: Lanes) -> list[Lanes]:
     """low + u * width, rounded once. A step is finite even when the width overflows."""
     return [fma(word.steps(), step, low) for word in words(block, low.kind)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from hashlib import blake2b
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from llvmlite import ir
 
@@ -57,6 +57,22 @@ Transform: TypeAlias = Callable[..., list[Lanes]]
 
 Lanes that hold no element of the output run too, with any bits for their arrays' elements.
 """
+
+SPANS: dict[Transform, int] = {}
+_T = TypeVar("_T", bound=Transform)
+
+
+def spanning(span: Literal[1, 2]) -> Callable[[_T], _T]:
+    """Marks a transform that treats each element, or each pair, alike and by its own words alone.
+
+    A back end may then give it those of different blocks as one.
+    """
+
+    def mark(transform: _T) -> _T:
+        SPANS[transform] = span
+        return transform
+
+    return mark
 
 
 class Input(NamedTuple):

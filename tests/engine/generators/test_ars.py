@@ -10,8 +10,10 @@ import fillox as fx
 from fillox._check.cases import cases
 from fillox.engine.core.formats import BITS
 from fillox.engine.cpu.isa import instruction_set
+from fillox.engine.elementwise.base import program
 from fillox.engine.generators.ars import ars
 from fillox.engine.ir.program import Program
+from fillox.engine.ir.spec import SPANS
 from fillox.engine.process.numba_private import processor
 from tests.reference import rules, samplers, words
 from tests.support.cases import assert_same_bytes
@@ -30,6 +32,7 @@ RANDOM123 = [
     (*PI, 10, "a516e7d6 8357ad74 5b59b3ec 8763fff3"),
     (*PI, 7, "d1df87af f67d43ba 4f66afdb 393dcb2d"),
 ]
+STREAM = {"seed": 3**80, "rounds": 7, "generator": "ars"}
 CASES = [case for case in cases() if case.generator == "ars"]
 
 
@@ -48,8 +51,8 @@ def encrypting(rounds):
 def engine_ars(counter, key, rounds, fill=on_cpu):
     """At any counter, also one that no element has."""
     halves, out = np.uint32(key).view(np.uint64).tolist(), np.empty(4, np.uint32)
-    program = Program.of_bits(encrypting(rounds), out.dtype, halves).reading(BITS[4])
-    return fill(out, program, seed=0, arrays=[np.uint32(counter)])
+    encrypt = Program.of_bits(encrypting(rounds), out.dtype, halves).reading(BITS[4])
+    return fill(out, encrypt, seed=0, arrays=[np.uint32(counter)])
 
 
 def test_the_reference_gives_random123s_known_answers():
@@ -99,9 +102,26 @@ def test_bits_are_the_references_words(seed, start):
     assert found.tolist() == expected.tolist()
 
 
-def test_rules_read_its_planes_as_they_read_philoxs():
-    ten, seven = ({"seed": 3**80, "rounds": n, "generator": "ars"} for n in (10, 7))
-    found = fx.sample(999, rule := fx.Normal(0.25, 1.7), seed=fx.Stream(**ten), dtype="f8")
-    assert_same_bytes(found, rules.sample(np.arange(999), rule, "f8", **ten))
-    found = fx.sample(9999, rule := fx.Gamma(1.25, 0.7), seed=fx.Stream(**seven))
-    assert_same_bytes(found, samplers.sample((9999,), rule, "f4", **seven))
+SPANNING = [
+    (fx.Uniform(-1, 3), "float16"),
+    (fx.Normal(0.25, 1.7), "float32"),
+    (fx.Exponential(), "float32"),
+    (fx.LogNormal(), "float32"),
+    (fx.TruncatedNormal(low=-2, high=2), "float32"),
+    (fx.TruncatedNormal(low=-1, high=4), "float32"),
+]
+
+
+def test_each_transform_that_takes_words_of_several_blocks_has_a_case():
+    assert {program(x, np.dtype(dtype)).formula.transform for x, dtype in SPANNING} == set(SPANS)
+
+
+@pytest.mark.parametrize(("rule", "dtype"), [*SPANNING, (fx.Normal(), "float64")], ids=str)
+def test_rules_read_its_planes_as_they_read_philoxs(rule, dtype):
+    found = fx.sample(600, rule, seed=fx.Stream(**STREAM), dtype=dtype)
+    assert_same_bytes(found, rules.sample(np.arange(600), rule, dtype, **STREAM))
+
+
+def test_retries_read_the_planes_of_their_own_blocks():
+    found = fx.sample(9999, rule := fx.Gamma(1.25, 0.7), seed=fx.Stream(**STREAM))
+    assert_same_bytes(found, samplers.sample((9999,), rule, "f4", **STREAM))
