@@ -12,7 +12,7 @@ import numpy as np
 
 from fillox.engine.core.dtypes import Array
 from fillox.engine.core.placement import Axis, Placement
-from fillox.engine.cpu.kernels import MAX_LANES
+from fillox.engine.cpu.kernels import HELD_BYTES, MAX_LANES, SKEWED_ROW
 from fillox.engine.cpu.memory import CACHE_LINE, PREFETCH_BYTES
 from fillox.engine.cpu.scatter import SIDE
 
@@ -51,13 +51,14 @@ _SHORTEST_RUN = 32
 _WIDEST_CROSSING = 1 << 24
 """With rows further apart in the stream, the counter would too often carry within a tile."""
 _DIRECT_BRICK = 1 << 16
+_SKEWED_BRICK = 1 << 17
 _STAGED_BRICK_BYTES = 1 << 17
 _STAGED_ROW = 4 * MAX_LANES - SIDE
 """Fits the widest tile even if it starts inside a block, and is a whole number of squares."""
 _LISTED_BRICK = 1 << 10
 _READING_BRICK = 1 << 12
 _WORTH_READING_IN_PLACE = 1 << 10
-_MAX_TABLE = 1 << 10
+_MAX_TABLE = 1 << 12
 
 
 class Route(Enum):
@@ -66,6 +67,9 @@ class Route(Enum):
     CROSSWISE = auto()
     """Each row is a run in memory that crosses the stream at the start of a block, as do those
     of a transposed output. The kernel writes it in place, with the block's other three rows."""
+    SKEWED = auto()
+    """The same, where a row crosses each block at another place, as with odd sides. The kernel
+    keeps what it computed for the rows before, and picks from both."""
     STAGED = auto()
     """Each row is a run in the stream: it is written to scratch space, then copied."""
     LISTED = auto()
@@ -75,7 +79,7 @@ class Route(Enum):
     In a brick that is a run of whole tiles, contiguous operands are used in place."""
 
 
-IN_PLACE = Route.DIRECT, Route.CROSSWISE
+IN_PLACE = Route.DIRECT, Route.CROSSWISE, Route.SKEWED
 
 
 class Bricks(NamedTuple):
@@ -108,11 +112,12 @@ class Bricks(NamedTuple):
         if self.has_long_rows(itemsize):
             return PREFETCH_BYTES
         row_bytes = self.brick_size // self.brick_rows * itemsize
-        return -(-PREFETCH_BYTES // row_bytes) * self.row_axes[-1].stride
+        rows = 4 if self.route is Route.SKEWED else 1
+        return -(-PREFETCH_BYTES // (rows * row_bytes)) * rows * self.row_axes[-1].stride
 
     def scratch_size(self, itemsize: int, operands: int) -> int:
         """Bytes for each worker. The walkers lay them out in this order."""
-        size = 16 * self.brick_rows
+        size = 16 * self.brick_rows + 2 * HELD_BYTES * (self.route is Route.SKEWED)
         if self.route not in IN_PLACE:
             size += 16 * self.brick_columns + self.brick_rows * self.pitch * itemsize
         if self.route in (Route.LISTED, Route.READING):
@@ -157,10 +162,15 @@ def choose(placement: Placement, itemsize: int) -> Bricks:
     if last.step == 1 and last.stride == itemsize and (last.length >= _SHORTEST_RUN or not outer):
         return _fitted(Route.DIRECT, outer, [last], _DIRECT_BRICK, _DIRECT_BRICK)
     nearest = min(range(len(axes)), key=lambda i: abs(axes[i].stride))
-    if nearest < len(outer) and _crosses(axes[nearest], itemsize) and _is_in_blocks(placement):
-        blocks = Axis(last.length // 4, 4 * last.stride, 4)
-        rows, size = [*outer[:nearest], *outer[nearest + 1 :], blocks], _DIRECT_BRICK // 4
-        return _fitted(Route.CROSSWISE, rows, [axes[nearest]], size, size)
+    if nearest < len(outer) and _crosses(axes[nearest], itemsize):
+        others = outer[:nearest] + outer[nearest + 1 :]
+        if _is_in_blocks(placement):
+            blocks, size = Axis(last.length // 4, 4 * last.stride, 4), _DIRECT_BRICK // 4
+            return _fitted(Route.CROSSWISE, [*others, blocks], [axes[nearest]], size, size)
+        if last.step == 1 and last.length >= _SHORTEST_RUN:
+            return _fitted(
+                Route.SKEWED, [*others, last], [axes[nearest]], _SKEWED_BRICK, SKEWED_ROW
+            )
     start = _run_start(axes)
     if _count(axes[start:]) < _SHORTEST_RUN:
         return _fitted(Route.LISTED, outer, [last], _LISTED_BRICK, _LISTED_BRICK)

@@ -1,8 +1,8 @@
 """Runs jobs on the CPU. The thread must be in default float mode."""
 
 import struct
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from itertools import accumulate
 
 import numpy as np
@@ -16,12 +16,14 @@ from fillox.engine.cpu.memory import CACHE_LINE, PREFETCH_BYTES, call, int64s_at
 from fillox.engine.cpu.parallel import WORTH_A_THREAD, count_workers, spread
 from fillox.engine.cpu.walkers import walker
 from fillox.engine.ir.program import Job
+from fillox.engine.ir.spec import KernelSpec
 from fillox.engine.process.jit import Native, native
 
 _LARGER_THAN_CACHES = 64 << 20
 _WORTH_SHARING = 2 * WORTH_A_THREAD
-_KERNELS = {
+_KERNELS: dict[Route, Callable[[KernelSpec], Native]] = {
     Route.CROSSWISE: crosswise_kernel,
+    Route.SKEWED: partial(crosswise_kernel, is_skewed=True),
     Route.LISTED: block_kernel,
     Route.READING: block_kernel,
 }

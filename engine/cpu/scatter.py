@@ -11,6 +11,7 @@ from fillox.engine.process.jit import emitted, helper
 
 SIDE = 8
 """Of the squares that are transposed in registers."""
+_SCANNED = 32
 
 Side = tuple[int, int, int]
 """The brick's rows or its columns: how many, the address of their offsets, and their pitch."""
@@ -44,13 +45,30 @@ def _square_copier(itemsize: int) -> Callable[[int, int, int, int], None]:
 
 
 @helper
+def end_of_run(table: Any, start: int, end: int, step: int) -> int:
+    """Where the entries from `start` on stop going up by `step`."""
+    stop = start + 1
+    while stop < end and table[stop] == table[stop - 1] + step:
+        stop += 1
+        # A loop with no early exit is vectorised.
+        while (stop - start) % _SCANNED == 0 and stop + _SCANNED <= end:
+            differs = 0
+            for i in range(stop, stop + _SCANNED):
+                differs |= table[i] - table[i - 1] - step
+            if differs:
+                break
+            stop += _SCANNED
+    return stop
+
+
+@helper
 def _next_run(offsets: Any, start: int, end: int, itemsize: int) -> Span:
     """The next items that lie side by side, a whole number of squares long. Or (end, end)."""
-    for stop in range(start + 1, end + 1):
-        if stop == end or offsets[stop] != offsets[stop - 1] + itemsize:
-            if stop - start >= SIDE:
-                return start, stop - (stop - start) % SIDE
-            start = stop
+    while start < end:
+        stop = end_of_run(offsets, start, end, itemsize)
+        if stop - start >= SIDE:
+            return start, stop - (stop - start) % SIDE
+        start = stop
     return end, end
 
 

@@ -5,9 +5,9 @@ from functools import cache
 from typing import Any
 
 from fillox.engine.cpu import bricks
-from fillox.engine.cpu.kernels import MAX_LANES
+from fillox.engine.cpu.kernels import HELD_BYTES, MAX_LANES
 from fillox.engine.cpu.memory import CACHE_LINE, call, copy, fence, int64s_at
-from fillox.engine.cpu.scatter import scatterer
+from fillox.engine.cpu.scatter import end_of_run, scatterer
 from fillox.engine.process.jit import Native, helper, native
 
 Task = Callable[[int, int, int, int], None]
@@ -69,11 +69,43 @@ def _in_place(crosswise: int) -> Task:
                 if crosswise:
                     # The last row axis counts blocks of four rows.
                     stride = sheet[along - bricks.RECORD_SIZE + bricks.STRIDE] // 4
-                    call(kernel, to, position, columns, arguments, streaming, ahead, step, stride)
+                    given = columns, arguments, streaming, ahead, step, stride, 0, 4, 0, 0
+                    call(kernel, to, position, *given)
                 else:
                     call(kernel, to, position, columns, arguments, streaming, ahead)
         if streaming:
             fence()
+
+    return walk
+
+
+def _skewed(_: int) -> Task:
+    def walk(address: int, worker: int, start: int, stop: int) -> None:
+        sheet = int64s_at(address)
+        arguments, ahead = address + 8 * sheet[bricks.ARGUMENTS], sheet[bricks.AHEAD]
+        row_table = sheet[bricks.SCRATCH] + worker * sheet[bricks.SCRATCH_SIZE]
+        before = row_table + sheet[bricks.SCRATCH_SIZE] - HELD_BYTES
+        after, along = before - HELD_BYTES, sheet[bricks.COLUMN_AXES]
+        itemsize, step = sheet[along + bricks.STRIDE], sheet[along + bricks.STEP]
+        stride = sheet[along - bricks.RECORD_SIZE + bricks.STRIDE]
+        for brick in range(start, stop):
+            rows, first, columns = _open_brick(sheet, brick, row_table, 0)
+            positions, offsets, row = int64s_at(row_table), int64s_at(row_table + 8 * rows), 0
+            while row < rows:
+                end = end_of_run(offsets, row, end_of_run(positions, row, rows, 1), stride)
+                for done in range(0, end - row + 3, 4):
+                    to = (
+                        sheet[bricks.ADDRESS]
+                        + offsets[row]
+                        + first * itemsize
+                        + (done - 3) * stride
+                    )
+                    position = sheet[bricks.POSITION] + positions[row] + first * step + done
+                    wanted = max(3 - done, 0), min(end - row + 3 - done, 4)
+                    given = arguments, 0, ahead, step, stride, *wanted, before, after
+                    call(sheet[bricks.KERNEL], to, position, columns, *given)
+                    before, after = after, before
+                row = end
 
     return walk
 
@@ -93,13 +125,13 @@ def _staged(itemsize: int) -> Task:
             _locate(sheet, along, beyond, first, columns, column_table)
             row = 0
             while row < rows:
-                end = row + 1
-                if columns == sheet[bricks.PITCH]:
-                    while end < rows and located[end] == located[end - 1] + columns:
-                        end += 1
+                is_dense = columns == sheet[bricks.PITCH]
+                end = end_of_run(located, row, rows, columns) if is_dense else row + 1
                 position = sheet[bricks.POSITION] + located[row] + first
-                count = (end - row) * columns
-                call(sheet[bricks.KERNEL], stage + row * pitch, position, count, arguments, 0, 0)
+                to, count = stage + row * pitch, (end - row) * columns
+                # Joined rows tend to end up together, so the kernel can prefetch their place.
+                ahead = (sheet[bricks.ADDRESS] + located[rows + row] - to) * (end > row + 1)
+                call(sheet[bricks.KERNEL], to, position, count, arguments, 0, ahead)
                 row = end
 
             down = rows, row_table + 8 * rows, pitch
@@ -228,6 +260,8 @@ def _compiled(build: Callable[[int], Task], variant: int) -> Native:
 
 
 def walker(route: bricks.Route, itemsize: int) -> Native:
+    if route is bricks.Route.SKEWED:
+        return _compiled(_skewed, 0)
     if route in bricks.IN_PLACE:
         return _compiled(_in_place, route is bricks.Route.CROSSWISE)
     if route is bricks.Route.READING:

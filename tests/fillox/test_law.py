@@ -70,6 +70,17 @@ def test_any_part_with_a_leading_axis_innermost_in_memory_is_that_of_the_whole(r
 
 
 @each_itemsize
+@pytest.mark.parametrize("width", [36, 37, 38, 39])
+def test_a_transposed_part_of_any_width_can_span_a_carry_of_the_counter(rule, dtype, width):
+    row = (1 << 34) // width
+    for first in range(4):
+        where = {"shape": (2 * row, width), "index": np.s_[row - 99 : row + 99, first:]}
+        expected = fx.sample(rule=rule, seed=1, dtype=dtype, **where)
+        out = fx.fill(np.zeros_like(expected, order="F"), rule, seed=1, **where)
+        assert_same_bytes(out.copy(), expected)
+
+
+@each_itemsize
 def test_the_shorter_is_the_start_of_the_longer(rule, dtype):
     longest = fx.sample(200_001, rule, seed=3, dtype=dtype)
     for size in 1, 15, 16, 1024, 1025, 200_000:

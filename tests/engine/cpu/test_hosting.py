@@ -87,7 +87,7 @@ def test_importing_fillox_loads_no_heavy_library_until_it_is_used():
     script = """
         import sys, fillox
         heavy = {"torch", "dask", "jax", "numba.cuda", "ml_dtypes", "click", "rich"}
-        print(heavy & set(sys.modules), fillox.dask.sample.__name__, hasattr(fillox, "keras"))
+        print(heavy & set(sys.modules), fillox.dask.sample.__name__, hasattr(fillox, "mxnet"))
     """
     assert run_python(script) == "set() sample False"
 

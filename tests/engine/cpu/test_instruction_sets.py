@@ -126,5 +126,5 @@ def test_the_other_vector_width_gives_the_same_bytes(rule, dtype, monkeypatch, t
 
     columns = np.zeros((4, 192), dtype)
     kernel = kernels.crosswise_kernel.__wrapped__(spec_of(checked.formula, PLAIN))
-    kernel.call(columns.ctypes.data, 0, 192, arguments, 1, 0, 20, columns.strides[0])
+    kernel.call(columns.ctypes.data, 0, 192, arguments, 1, 0, 20, columns.strides[0], 0, 4, 0, 0)
     assert columns.T.tobytes() == expected.reshape(-1, 20)[:192, :4].tobytes()
