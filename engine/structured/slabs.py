@@ -35,6 +35,12 @@ def widened(part: Part, axes: AxisGroup) -> Part:
     return replaced(part, {axis: range(part.whole[axis]) for axis in axes})
 
 
+def has_all(part: Part, axes: AxisGroup) -> bool:
+    """Whether the part has all of each of these axes, in order."""
+    pairs = ((part.selections[axis], range(part.whole[axis])) for axis in axes)
+    return all(isinstance(chosen, range) and chosen == every for chosen, every in pairs)
+
+
 def cut(part: Part, axes: AxisGroup, limit: int) -> Iterator[tuple[tuple[Any, ...], Part]]:
     """Like `Part.pieces`, but along these axes only: `limit` counts their entries."""
     if not part.size:

@@ -1,29 +1,31 @@
 """Uniform values, scaled so that each row sums to 1."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fillox.engine.core.dtypes import Array, DType, float_format, working_dtype
 from fillox.engine.core.formats import FLOAT64
 from fillox.engine.core.part import Part, Shape
-from fillox.engine.elementwise.uniform import Uniform, stepped
+from fillox.engine.elementwise.uniform import Uniform
 from fillox.engine.ir.control import Four
 from fillox.engine.ir.lanes import F64, Lanes, select
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block
 from fillox.engine.structured.axes import AxisGroup, as_group, partition, sizes
 from fillox.engine.structured.base import Structured, Tools, Writer
-from fillox.engine.structured.slabs import SHARED_SLAB_BYTES, SLAB, SharedWork, cut, slabs
+from fillox.engine.structured.slabs import SHARED_SLAB_BYTES, SharedWork, cut, has_all, slabs
 
 _FEWEST_ROWS = 1 << 6
 """Summed together, since a row's elements can lie far apart in the stream."""
 
 
-def shares(block: Block, zero: Lanes, step: Lanes, even: Lanes, totals: Four) -> list[Lanes]:
+def shares(block: Block, even: Lanes, terms: Four, totals: Four) -> list[Lanes]:
     """A row of nothing but zeros is shared out evenly."""
-    pairs = zip(stepped(block, zero, step), totals, strict=True)
+    pairs = zip(terms, totals, strict=True)
     return [select(total == 0.0, even, u.to(F64) / total).to(u.kind) for u, total in pairs]
 
 
@@ -47,24 +49,37 @@ class UnitSum(Structured):
         rows, summed = partition(self, shape, self.row_axes)
         length = math.prod(sizes(shape, summed))
         stored, working = float_format(dtype, self), working_dtype(dtype)
-        steps = (stored.working, 0.0), (stored.working, 1 / (1 << stored.working.precision))
-        program = Program.of(shares, stored, *steps, (FLOAT64, 1 / max(length, 1))).reading(FLOAT64)
-        room = SHARED_SLAB_BYTES // working.itemsize
+        program = Program.of(shares, stored, (FLOAT64, 1 / max(length, 1)))
+        program = program.reading(stored.working).reading(FLOAT64)
+        program.formula = program.formula._replace(is_pointwise=True)
+        room, uniforms = (
+            SHARED_SLAB_BYTES // working.itemsize,
+            partial(tools.draw, Uniform(), working),
+        )
+        is_in_rows = rows + summed == tuple(range(len(shape)))
 
-        def add_up(part: Part) -> tuple[Array]:
-            totals, done = np.zeros(part.size // length), 0
-            for _, band in cut(part, rows, max(room // length, _FEWEST_ROWS)):
-                count = band.size // length
-                for _, piece in cut(band, summed, room // count):
-                    terms = tools.draw(Uniform(), working, piece, rows + summed)
-                    tools.add_up(terms.reshape(count, -1), totals[done : done + count])
-                done += count
-            return (np.expand_dims(totals.reshape(sizes(part.shape, rows)), summed),)
+        def totals_of(band: Part, pieces: Iterable[Array]) -> Array:
+            totals = np.zeros(band.size // length)
+            for terms in pieces:
+                tools.add_up(terms.reshape(totals.size, -1), totals)
+            return np.expand_dims(totals.reshape(sizes(band.shape, rows)), summed)
+
+        def add_up(band: Part) -> tuple[Array]:
+            pieces = cut(band, summed, room // (band.size // length))
+            return (totals_of(band, (uniforms(piece, rows + summed) for _, piece in pieces)),)
 
         sums = SharedWork(summed, add_up)
 
         def write(out: Array, part: Part) -> None:
-            for view, band in slabs(out, part, rows, SLAB):
-                tools.run(program, view, band, *sums(band))
+            height = max(room // length, 1 if is_in_rows else _FEWEST_ROWS)
+            for slab, band in slabs(out, part, rows, height):
+                if is_in_rows and length <= room and has_all(band, summed):
+                    tools.run(
+                        program, slab, band, terms := uniforms(band), totals_of(band, [terms])
+                    )
+                    continue
+                (totals,) = sums(band)
+                for view, piece in slabs(slab, band, summed, room // totals.size):
+                    tools.run(program, view, piece, uniforms(piece), totals)
 
         return write

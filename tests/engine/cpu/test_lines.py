@@ -8,6 +8,7 @@ from fillox.engine.cpu.lines import add_up, thresholds
 @pytest.mark.parametrize("before", [0, 2**29 - 1001, 2**29 - 100, 2**31 + 0.1])
 def test_sums_round_as_if_terms_were_added_one_at_a_time(dtype, before):
     terms, totals = np.random.default_rng(0).random((300, 1001), dtype), np.full(300, before, "f8")
+    terms[0] = 1 - np.finfo(dtype).epsneg
     expected = np.cumsum(np.column_stack([totals, terms]), axis=1)[:, -1]
     add_up(terms, totals, threads=2)
     assert totals.tolist() == expected.tolist()

@@ -111,7 +111,7 @@ def test_pieces_of_a_row_share_its_sum(monkeypatch):
     drawn, real = [], Tools.draw
     monkeypatch.setattr(Tools, "draw", lambda *a: drawn.append(a[3].size) or real(*a))
     write_in_pieces(fx.positive_unit_ball(), (3, 1000), 100)
-    assert sum(drawn) == 3000
+    assert sum(drawn) == 2 * 3000
 
 
 @pytest.mark.parametrize(("rule", "shape"), CASES, ids=str)
