@@ -5,8 +5,9 @@ from itertools import chain
 
 from llvmlite import ir
 
+from fillox.engine.core.formats import Format
 from fillox.engine.cpu.vectors import VectorTarget
-from fillox.engine.ir.lanes import U8, U32, U64, Lanes
+from fillox.engine.ir.lanes import U8, U32, U64, Lanes, shaped_like
 
 Registers = Sequence[ir.Value]
 
@@ -45,14 +46,22 @@ class AesTarget(VectorTarget):
         return [[Lanes(self, U32, x, order) for x in four] for four in zip(*words, strict=True)]
 
     def collected(self, values: list[Lanes]) -> list[Lanes]:
-        """Values of 32 bits, back in the lanes of their own blocks."""
+        """Encoded values, back in the lanes of their own blocks."""
         if not (order := self._dealt_order):
             return values
         parts = (self.split(self.ordered(x, order), self.isa.lanes) for x in values)
         # LLVM cancels this transposition against that of the store.
         squares = [self._transposed(self._undealt(x)) for x in zip(*parts, strict=True)]
         joined = map(self.concatenate, zip(*squares, strict=True))
-        return [Lanes(self, values[0].kind, x, order) for x in joined]
+        return [Lanes(self, U32, x, order) for x in joined]
+
+    def in_blocks(self, stored: Format, bits: list[Lanes]) -> tuple[ir.Value, tuple[int, ...]]:
+        if not self._dealt_order:
+            return super().in_blocks(stored, bits)
+        # To pack narrow values first would keep the transpositions apart.
+        words, order = self.interleave(bits)
+        items = self.builder.trunc(words, shaped_like(words, ir.IntType(stored.bits)))
+        return self.builder.bitcast(items, ir.VectorType(U32, self.lanes * stored.itemsize)), order
 
     def _dealt(self, rows: Registers) -> Registers:
         if self.span == 2:

@@ -12,7 +12,7 @@ from fillox.engine.cpu.isa import InstructionSet
 from fillox.engine.cpu.memory import CACHE_LINE, PREFETCH_BYTES, emit_prefetch, pointer
 from fillox.engine.cpu.vectors import VectorTarget
 from fillox.engine.ir.lanes import U32, U64, Lanes, width
-from fillox.engine.ir.packing import encode, pack, word_kind
+from fillox.engine.ir.packing import encode, word_kind
 from fillox.engine.ir.spec import SPANS, Block, Formula, KernelSpec, Pair
 
 
@@ -74,7 +74,7 @@ Arrange = Callable[[VectorTarget, Format, list[Lanes]], Arranged]
 
 def in_blocks(target: VectorTarget, stored: Format, bits: list[Lanes]) -> Arranged:
     """Block after block, as in the stream."""
-    return target.interleave(pack(stored, bits))
+    return target.in_blocks(stored, bits)
 
 
 def in_quarters(target: VectorTarget, stored: Format, bits: list[Lanes]) -> Arranged:
@@ -117,8 +117,8 @@ def compute(
     aligned = Block(lambda *which: list(map(target.in_one_order, words(*which))), numbered)
     if arrange is in_blocks and formula.stored.bits <= 32 and not formula.arrays:
         target.span = SPANS.get(formula.transform, 4)
-    values = target.collected(formula.values(aligned, scalars, read))
-    bits = encode(formula.stored, values, True, target.to_float16)
+    values = formula.values(aligned, scalars, read)
+    bits = target.collected(encode(formula.stored, values, True, target.to_float16))
     if arrays and formula.stored.bits < 32:
         # A block's unwanted elements read stale bytes, and can overflow into their neighbours.
         bits = [x & (1 << formula.stored.bits) - 1 for x in bits]

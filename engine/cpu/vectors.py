@@ -5,6 +5,7 @@ from functools import reduce
 
 from llvmlite import ir
 
+from fillox.engine.core.formats import FLOAT16, Format
 from fillox.engine.cpu.isa import InstructionSet
 from fillox.engine.ir import packing
 from fillox.engine.ir.lanes import U16, U32, U64, Kind, Lanes, Target, shaped_like, width
@@ -140,6 +141,29 @@ class VectorTarget(Target):
             vectors, order = [vector for vector, _ in unpacked], unpacked[0][1]
         return vectors[0], order
 
+    def in_blocks(self, stored: Format, bits: list[Lanes]) -> tuple[ir.Value, tuple[int, ...]]:
+        """`interleave` for a block's encoded values."""
+        if stored is FLOAT16 and self.isa.converts_to_half and self.isa.registers > 1:
+            return self.interleave([self._paired(*bits[:2]), self._paired(*bits[2:])])
+        return self.interleave(packing.pack(stored, bits))
+
+    def _paired(self, low: Lanes, high: Lanes) -> Lanes:
+        """low | high << 16, by unpacking: the conversion leaves float16 side by side."""
+        low, count = self.varying(low), 2 * self.isa.lanes
+        lanes = sorted(range(count), key=lambda i: i // 4 % 2)
+        picks = [side + i for i in lanes for side in (0, count)]
+        halves = (self.ordered(x.resize(U16), low.order) for x in (low, high))
+        words = self.builder.bitcast(self._zipped(*halves, picks=picks), low.value.type)
+        starts = range(0, self.lanes, count)
+        return Lanes(self, U32, words, tuple(low.order[at + i] for at in starts for i in lanes))
+
+    def _zipped(self, *pair: ir.Value, picks: list[int]) -> ir.Value:
+        """Two registers, as `picks` lists them, from each register of the one and of the other."""
+        count = len(picks) // 2
+        registers = zip(*(self.split(x, count) for x in pair), strict=True)
+        halves = picks[:count], picks[count:]
+        return self.concatenate([self.shuffle(x, y, half) for x, y in registers for half in halves])
+
     def _unpack(
         self, x: ir.Value, y: ir.Value, order: tuple[int, ...]
     ) -> tuple[ir.Value, tuple[int, ...]]:
@@ -150,13 +174,8 @@ class VectorTarget(Target):
         if in_64_bits:
             lanes.sort(key=lambda i: i // in_64_bits % 2)
         picks = [side + i * size + j for i in lanes for side in (0, count) for j in range(size)]
-        registers = [
-            self.shuffle(a, b, half)
-            for a, b in zip(self.split(x, count), self.split(y, count), strict=True)
-            for half in (picks[:count], picks[count:])
-        ]
         starts = range(0, self.lanes, in_register)
-        return self.concatenate(registers), tuple(order[at + i] for at in starts for i in lanes)
+        return self._zipped(x, y, picks=picks), tuple(order[at + i] for at in starts for i in lanes)
 
     def to_float16(self, x: Lanes, finite: bool = True) -> Lanes:
         """Rounds to nearest even. LLVM's own conversion crashes on x86 without F16C."""

@@ -112,19 +112,22 @@ OTHER_WIDTH = {
     + [(fx.Integers(0, 1 << 22), "int64"), (fx.Bernoulli(0.3), "bool")],
     ids=str,
 )
-def test_the_other_vector_width_gives_the_same_bytes(rule, dtype, monkeypatch, tmp_path):
-    expected = fx.sample(5000, rule, seed=0, dtype=dtype)
+@pytest.mark.parametrize("algorithm", [PLAIN, ("ars", 7)], ids=str)
+def test_the_other_vector_width_gives_the_same_bytes(rule, dtype, algorithm, monkeypatch, tmp_path):
+    expected = fx.sample(5000, rule, seed=fx.Stream(0, *algorithm[::-1]), dtype=dtype)
     monkeypatch.setenv("FILLOX_CACHE_DIR", str(tmp_path))
     other, target = OTHER_WIDTH[isa.instruction_set().name]
+    blocks = min(isa.instruction_set().aes_blocks, 2)
+    other = replace(other, aes_blocks=blocks, converts_to_half=True)
     monkeypatch.setattr(kernels, "instruction_set", lambda: other)
     monkeypatch.setattr(tile, "TileTarget", target)
     checked, out = program(rule, expected.dtype), np.zeros_like(expected)
-    kernel = kernels.run_kernel.__wrapped__(spec_of(checked.formula, PLAIN))
+    kernel = kernels.run_kernel.__wrapped__(spec_of(checked.formula, algorithm))
     arguments = bytes(16) + checked.scalars
     kernel.call(out.ctypes.data, 0, out.size, arguments, 1, 0)
     assert out.tobytes() == expected.tobytes()
 
     columns = np.zeros((4, 192), dtype)
-    kernel = kernels.crosswise_kernel.__wrapped__(spec_of(checked.formula, PLAIN))
+    kernel = kernels.crosswise_kernel.__wrapped__(spec_of(checked.formula, algorithm))
     kernel.call(columns.ctypes.data, 0, 192, arguments, 1, 0, 20, columns.strides[0], 0, 4, 0, 0)
     assert columns.T.tobytes() == expected.reshape(-1, 20)[:192, :4].tobytes()

@@ -116,7 +116,9 @@ def test_each_transform_that_takes_words_of_several_blocks_has_a_case():
     assert {program(x, np.dtype(dtype)).formula.transform for x, dtype in SPANNING} == set(SPANS)
 
 
-@pytest.mark.parametrize(("rule", "dtype"), [*SPANNING, (fx.Normal(), "float64")], ids=str)
+@pytest.mark.parametrize(
+    ("rule", "dtype"), [*SPANNING, (fx.Normal(), "bfloat16"), (fx.Normal(), "float64")], ids=str
+)
 def test_rules_read_its_planes_as_they_read_philoxs(rule, dtype):
     found = fx.sample(600, rule, seed=fx.Stream(**STREAM), dtype=dtype)
     assert_same_bytes(found, rules.sample(np.arange(600), rule, dtype, **STREAM))
