@@ -84,14 +84,14 @@ def _jax(case: Workload, out: Array, threads: int) -> dict[str, Run]:
 
 
 def _limits(case: Workload, out: Array, threads: int) -> dict[str, Run]:
-    """`Constant` shows what the memory can take. memset can be slower."""
+    """`Constant` shows what the memory can take. Some processors write zeros sooner."""
 
-    def clear(byte: int, share: Array) -> None:
+    def memset(byte: int, share: Array) -> None:
         ctypes.memset(share.ctypes.data, byte, share.nbytes)
 
     return {
         "Constant": partial(fx.fill, out, fx.Constant(1), seed=0, threads=threads),
-        "memset": on_threads(clear, [0] * threads, out),
+        "memset": on_threads(memset, [1] * threads, out),
     }
 
 

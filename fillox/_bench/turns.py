@@ -7,7 +7,16 @@ from statistics import median
 Run = Callable[[], object]
 
 _SETTLE_SECONDS = 0.02
-"""A thread pool spins for a while after its work, which would slow the next contender."""
+_MOST_SETTLES = 25
+
+
+def _settle() -> None:
+    """Wait for the last contender's threads, which can go on spinning or freeing memory."""
+    for _ in range(_MOST_SETTLES):
+        used = time.process_time()
+        time.sleep(_SETTLE_SECONDS)
+        if time.process_time() - used < _SETTLE_SECONDS / 2:
+            return
 
 
 def time_in_turn(runs: Mapping[str, Run], turns: int) -> dict[str, list[float]]:
@@ -15,7 +24,7 @@ def time_in_turn(runs: Mapping[str, Run], turns: int) -> dict[str, list[float]]:
     seconds: dict[str, list[float]] = {name: [] for name in runs}
     for _ in range(turns + 1):
         for name, run in runs.items():
-            time.sleep(_SETTLE_SECONDS)
+            _settle()
             start = time.perf_counter()
             run()
             seconds[name].append(time.perf_counter() - start)
