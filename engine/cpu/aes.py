@@ -10,6 +10,8 @@ from fillox.engine.cpu.vectors import VectorTarget
 from fillox.engine.ir.lanes import U8, U32, U64, Lanes, shaped_like
 
 Registers = Sequence[ir.Value]
+_IN_STEP = 4
+"""Registers that take each round together. LLVM would spill some, or finish one at a time."""
 
 
 class AesTarget(VectorTarget):
@@ -103,10 +105,14 @@ class AesTarget(VectorTarget):
     def _on_x86(self, states: Registers, keys: Registers) -> list[ir.Value]:
         """Each round ends by adding its key."""
         width = {1: "", 2: ".256", 4: ".512"}[self.isa.aes_blocks]
-        for key in keys:
-            name = f"llvm.x86.aesni.aesenc{'last' * (key is keys[-1])}{width}"
-            states = [self._intrinsic(name, U64, x, key) for x in states]
-        return list(states)
+        done: list[ir.Value] = []
+        for start in range(0, len(states), _IN_STEP):
+            some = states[start : start + _IN_STEP]
+            for key in keys:
+                name = f"llvm.x86.aesni.aesenc{'last' * (key is keys[-1])}{width}"
+                some = [self.pinned(self._intrinsic(name, U64, x, key)) for x in some]
+            done += some
+        return done
 
     def _on_arm(self, states: Registers, keys: Registers) -> list[ir.Value]:
         """Each round begins by adding the key of the one before."""

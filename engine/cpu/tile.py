@@ -23,16 +23,9 @@ class TileTarget(GatheringTarget, AesTarget):
     """
 
     def float_operation(self, name: str, *values: ir.Value) -> ir.Value:
-        result, letter = super().float_operation(name, *values), self.isa.vector_constraint
-        if not (
-            letter and name in ("fma", "div", "sqrt") and isinstance(result.type, ir.VectorType)
-        ):
-            return result
-        parts = self.split(result, self.isa.lanes * 32 // width(result.type.element))
-        signature = ir.FunctionType(parts[0].type, [parts[0].type])
-        return self.concatenate(
-            [self.builder.asm(signature, "", f"={letter},0", [part], True) for part in parts]
-        )
+        result = super().float_operation(name, *values)
+        is_slow = name in ("fma", "div", "sqrt") and isinstance(result.type, ir.VectorType)
+        return self.pinned(result) if is_slow else result
 
 
 def fitted(isa: InstructionSet, formula: Formula) -> InstructionSet:

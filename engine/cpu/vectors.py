@@ -40,6 +40,16 @@ class VectorTarget(Target):
         """Consecutive vectors of `count` elements."""
         return [self.shuffle(x, x, range(i, i + count)) for i in range(0, x.type.count, count)]
 
+    def pinned(self, x: ir.Value) -> ir.Value:
+        """x, computed before any vector that is pinned later, where the instruction set asks."""
+        if not (letter := self.isa.vector_constraint):
+            return x
+        parts = self.split(x, min(x.type.count, self.isa.lanes * 32 // width(x.type.element)))
+        signature = ir.FunctionType(parts[0].type, [parts[0].type])
+        return self.concatenate(
+            [self.builder.asm(signature, "", f"={letter},0", [part], True) for part in parts]
+        )
+
     def ordered(self, x: Lanes, order: tuple[int, ...]) -> ir.Value:
         """x as a vector whose elements hold the lanes in `order`."""
         if x.order == order:

@@ -1,11 +1,9 @@
 """Lanes as scalars in someone else's kernel, which computes one element at a time."""
 
-from dataclasses import replace
-
 from llvmlite import ir
 
 from fillox.engine.cpu.aes import AesTarget
-from fillox.engine.cpu.isa import instruction_set
+from fillox.engine.cpu.isa import InstructionSet, instruction_set
 from fillox.engine.cuda.target import PtxTarget
 from fillox.engine.ir.control import Attempt, Four, alone
 from fillox.engine.ir.lanes import F32, U32, Kind, Lanes, Target
@@ -28,7 +26,7 @@ class _LoneCpu(_Lone):
     def aes(self, blocks: list[list[Lanes]], keys: list[list[Lanes]]) -> list[list[Lanes]]:
         """The first lane of the narrowest vectors. LLVM drops the others."""
         builder, isa = self.builder, instruction_set()
-        narrowest = replace(isa, lanes=4, registers=1, aes_blocks=min(isa.aes_blocks, 1))
+        narrowest = InstructionSet(isa.name, aes_blocks=min(isa.aes_blocks, 1))
         return [
             [self.scalar(builder.extract_element(x.value, U32(0))) for x in block]
             for block in AesTarget(builder, narrowest).aes(blocks, keys)
