@@ -18,7 +18,7 @@ def draw(path, races, title):
         }
         colours = [OURS if name.startswith("fillox") else THEIRS for name in rates]
         bars = panel.barh(list(rates), list(rates.values()), color=colours)
-        panel.bar_label(bars, fmt=" %.2f", bbox={"color": "white", "pad": 0})
+        panel.bar_label(bars, fmt="%.2f", padding=3, bbox={"color": "white", "pad": 0})
         panel.axvline(limit := results["Constant"].rate, color=THEIRS, linestyle="--", zorder=0)
         panel.set(title=label, xlabel="billion values a second", xlim=(0, 1.2 * limit))
         panel.spines[["top", "right"]].set_visible(False)
