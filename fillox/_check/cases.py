@@ -203,7 +203,8 @@ def _ars_cases() -> Iterator[Case]:
         ("orthogonal", fx.orthogonal(1.5), "float32", 7, _MATRIX),
     ):
         yield Case(label, rule, DTYPES[dtype], rounds, parts, generator="ars")
-    yield Case("transposed", normal, DTYPES["float32"], 7, _EACH_ROUTE, "F", "ars")
+    with_odd_sides = *_EACH_ROUTE, ((67, 35), None)
+    yield Case("transposed", normal, DTYPES["float32"], 7, with_odd_sides, "F", "ars")
 
 
 def cases() -> Iterator[Case]:

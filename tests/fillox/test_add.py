@@ -92,9 +92,11 @@ def test_a_parameter_that_overlaps_is_read_as_it_was(view):
     assert_same_bytes(add(out, fx.Normal(0, view(out))), expected)
 
 
-@pytest.mark.parametrize("order", "CF")
-def test_threads_add_to_each_element_once_with_no_temporary(order):
-    out, rule = state((1000, 4204), order=order), fx.Normal()
+@pytest.mark.parametrize(
+    ("order", "width", "dtype"), [("C", 4204, "f4"), ("F", 4204, "f4"), ("F", 8405, "f2")]
+)
+def test_threads_add_to_each_element_once_with_no_temporary(order, width, dtype):
+    out, rule = state((1000, width), dtype, order), fx.Normal()
     expected = summed(out, rule)
     add(out.copy(order), rule)
     tracemalloc.start()

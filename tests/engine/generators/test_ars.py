@@ -79,7 +79,7 @@ print(instruction_set().name, instruction_set().aes_blocks)
     ("features", "chosen"),
     [
         ("+avx2,+fma,+aes,+vaes", "avx2 2"),
-        ("+avx512f,+fma,+aes", "avx512 1"),
+        ("+avx2,+avx512f,+avx512bw,+avx512dq,+avx512vl,+fma,+aes", "avx512 1"),
         ("+avx2,+fma,+aes", "avx2 1"),
         ("+sse2,+aes", "sse2 1"),
     ],
