@@ -39,7 +39,7 @@ class Stream:
     seed : int, numpy.random.SeedSequence or numpy.random.Generator
         An int in [0, 2**128), a sequence that stands for one, or a generator that draws one.
     rounds : {10, 7}
-        7 is faster. Philox then passes BigCrush with no safety margin, and ARS with two rounds.
+        7 is faster. It leaves Philox no margin in BigCrush, and ARS a margin of two rounds.
     generator : {"philox", "ars"}
         ARS gives other values, sooner on a CPU that has AES instructions. On a GPU, use Philox.
     """
@@ -68,7 +68,7 @@ class Stream:
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         # Release 1.0 would take the usual form for a stream of Philox. It refuses this one.
         is_philox = self.generator == "philox"
-        return object.__reduce_ex__(self, protocol) if is_philox else (Stream, astuple(self))
+        return object.__reduce_ex__(self, protocol) if is_philox else (type(self), astuple(self))
 
     def child(self, name: Name) -> Stream:
         """The independent stream of that name, by the same generator. "" gives this one."""

@@ -17,7 +17,8 @@ _IN_STEP = 4
 class AesTarget(VectorTarget):
     """AES leaves a block's words side by side, as a store wants them, and not one in each register.
 
-    For a transform with a `span`, they are dealt out only as far as it needs.
+    For a transform with a `span`, `aes` deals them out only as far as it needs. It notes that in
+    `_dealt_order`, and the values must then be `collected`.
     """
 
     span = 4

@@ -66,7 +66,8 @@ def _tile_writer(
     ) -> None:
         target = tile.TileTarget(builder, isa)
         high_word, start, apart = (target.scalar(x).resize(U32) for x in (high, position, step))
-        low_word, phase = (target.scalar(position) >> 2).resize(U32), start & 3 * is_skewed
+        low_word = (target.scalar(position) >> 2).resize(U32)
+        phase = start & 3 if is_skewed else start.like(0)
         given = tile.arguments_of(target, spec.formula, arguments)
         data = tile.compute(
             target,

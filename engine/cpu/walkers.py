@@ -12,6 +12,8 @@ from fillox.engine.process.jit import Native, helper, native
 
 Task = Callable[[int, int, int, int], None]
 _WORTH_A_MEMCPY = 16
+_ALL_ROWS = 0, 4, 0, 0
+"""A crosswise kernel's last arguments, if it is not skewed."""
 
 
 @helper
@@ -69,7 +71,7 @@ def _in_place(crosswise: int) -> Task:
                 if crosswise:
                     # The last row axis counts blocks of four rows.
                     stride = sheet[along - bricks.RECORD_SIZE + bricks.STRIDE] // 4
-                    given = columns, arguments, streaming, ahead, step, stride, 0, 4, 0, 0
+                    given = columns, arguments, streaming, ahead, step, stride, *_ALL_ROWS
                     call(kernel, to, position, *given)
                 else:
                     call(kernel, to, position, columns, arguments, streaming, ahead)
@@ -93,6 +95,7 @@ def _skewed(_: int) -> Task:
             positions, offsets, row = int64s_at(row_table), int64s_at(row_table + 8 * rows), 0
             while row < rows:
                 end = end_of_run(offsets, row, end_of_run(positions, row, rows, 1), stride)
+                # A call ends at row `done`, so the first and last have rows that are not wanted.
                 for done in range(0, end - row + 3, 4):
                     to = (
                         sheet[bricks.ADDRESS]
@@ -130,7 +133,7 @@ def _staged(itemsize: int) -> Task:
                 position = sheet[bricks.POSITION] + located[row] + first
                 to, count = stage + row * pitch, (end - row) * columns
                 # Joined rows tend to end up together, so the kernel can prefetch their place.
-                ahead = (sheet[bricks.ADDRESS] + located[rows + row] - to) * (end > row + 1)
+                ahead = sheet[bricks.ADDRESS] + located[rows + row] - to if end > row + 1 else 0
                 call(sheet[bricks.KERNEL], to, position, count, arguments, 0, ahead)
                 row = end
 

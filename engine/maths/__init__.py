@@ -1,1 +1,1 @@
-"""Philox and the elementary functions, written once on lanes for every back end."""
+"""The elementary functions, written once on lanes for every back end."""

@@ -49,13 +49,11 @@ class UnitSum(Structured):
         rows, summed = partition(self, shape, self.row_axes)
         length = math.prod(sizes(shape, summed))
         stored, working = float_format(dtype, self), working_dtype(dtype)
-        program = Program.of(shares, stored, (FLOAT64, 1 / max(length, 1)))
-        program = program.reading(stored.working).reading(FLOAT64)
-        program.formula = program.formula._replace(is_pointwise=True)
-        room, uniforms = (
-            SHARED_SLAB_BYTES // working.itemsize,
-            partial(tools.draw, Uniform(), working),
-        )
+        made = Program.of(shares, stored, (FLOAT64, 1 / max(length, 1)))
+        formula = made.reading(stored.working).reading(FLOAT64).formula
+        program = Program(formula._replace(is_pointwise=True), made.scalars)
+        uniforms = partial(tools.draw, Uniform(), working)
+        room = SHARED_SLAB_BYTES // working.itemsize
         is_in_rows = rows + summed == tuple(range(len(shape)))
 
         def totals_of(band: Part, pieces: Iterable[Array]) -> Array:
@@ -74,9 +72,8 @@ class UnitSum(Structured):
             height = max(room // length, 1 if is_in_rows else _FEWEST_ROWS)
             for slab, band in slabs(out, part, rows, height):
                 if is_in_rows and length <= room and has_all(band, summed):
-                    tools.run(
-                        program, slab, band, terms := uniforms(band), totals_of(band, [terms])
-                    )
+                    terms = uniforms(band)
+                    tools.run(program, slab, band, terms, totals_of(band, [terms]))
                     continue
                 (totals,) = sums(band)
                 for view, piece in slabs(slab, band, summed, room // totals.size):
