@@ -1,10 +1,14 @@
 """Settings for every test. A GPU host may have no more than numba, ml_dtypes and pytest."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
 from importlib.util import find_spec
+
+# At the default threshold, collections take a fifth of the time that Numba spends compiling.
+gc.set_threshold(100_000)
 
 # Importing Keras would otherwise ask for TensorFlow, and write to the user's ~/.keras.
 os.environ.update(KERAS_BACKEND="jax", KERAS_HOME=tempfile.mkdtemp(prefix="fillox-keras-"))

@@ -159,8 +159,8 @@ def test_bad_arguments_are_refused_at_once_and_name_the_preset():
         Initializer(fx.kaiming_normal())((3,))
 
 
-def model_of(rule):
-    dense = layers.Dense(3, kernel_initializer=Initializer(rule, BIG, "w"))
+def model_of(rule, seed=BIG):
+    dense = layers.Dense(3, kernel_initializer=Initializer(rule, seed, "w"))
     return keras.Sequential([keras.Input((4,)), dense])
 
 
@@ -191,7 +191,7 @@ def test_a_rule_of_your_own_works_in_layers_that_clone():
 
 
 def test_a_saved_model_reloads_in_a_fresh_process_on_torch(tmp_path):
-    model_of(fx.kaiming_normal()).save(tmp_path / "m.keras")
+    model_of(fx.kaiming_normal(), fx.Stream(2**128 - 1, 7, "ars")).save(tmp_path / "m.keras")
     run_python(
         f"path = {str(tmp_path / 'm.keras')!r}",
         """

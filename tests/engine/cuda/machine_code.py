@@ -70,7 +70,7 @@ def loop_length(listing):
 
 def instructions_an_element(rule, dtype, rounds=10):
     """For a contiguous array on sm_90."""
-    spec = spec_for(rule, dtype, rounds)
+    spec = spec_for(rule, dtype, ("philox", rounds))
     listing = assemble(compiled(Kernel(spec, strided=False), HOPPER), listing=True)
     return loop_length(listing) / group_size(spec.formula.stored.itemsize)
 

@@ -253,11 +253,11 @@ def test_a_generator_as_the_seed_is_never_fixed_in_a_graph():
     assert_as_eager(make_fx(fills_its_input)(torch.ones(4)), fills_its_input)
 
 
-def test_a_call_that_an_exported_program_stores_keeps_its_meaning():
+@pytest.mark.parametrize("generator", ["philox", "ars"])
+def test_a_call_that_an_exported_program_stores_keeps_its_meaning(generator):
     out, rates = torch.ones(2), torch.tensor([3.0, 50.0])
     selection = [9, 8], ["int", "int::int"], [4, 1, 4], []
-    torch.ops.fillox.add(
-        out, "Poisson()", ["Local lam"], [rates], [5, 0, 1, 0], 7, "", 3, *selection, None, 2.0
-    )
-    options = {"seed": fx.Stream(2**64 + 5, 7), "name": "3", "index": np.s_[4, 1::4]}
+    stream = [5, 0, 1, 0], 7, generator, "", 3
+    torch.ops.fillox.add(out, "Poisson()", ["Local lam"], [rates], *stream, *selection, None, 2.0)
+    options = {"seed": fx.Stream(2**64 + 5, 7, generator), "name": "3", "index": np.s_[4, 1::4]}
     assert (out.numpy() == 1 + 2 * fx.sample((9, 8), fx.Poisson(fx.Local(rates)), **options)).all()
