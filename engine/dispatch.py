@@ -11,7 +11,7 @@ import numpy as np
 from fillox.engine.binding import explained, require_broadcast, sources
 from fillox.engine.core.buffer import Buffer, CudaBuffer, OpaqueBuffer, array_buffer, overlapping
 from fillox.engine.core.dtypes import COMPONENTS, FLOATS, Array, DType
-from fillox.engine.core.part import Part, Shape
+from fillox.engine.core.part import Part, Shape, everything
 from fillox.engine.core.source import Source
 from fillox.engine.core.stream import Key, as_key
 from fillox.engine.cpu import fill as cpu
@@ -27,6 +27,7 @@ from fillox.engine.tensor import Tensor, Work
 
 PIECE_BYTES = 32 << 20
 """Of what the CPU computes, at a time, for memory that it cannot write."""
+_MOST_FLAGS = 1 << 22
 
 
 class _Piecework(NamedTuple):
@@ -45,10 +46,14 @@ def _cuda() -> Any:
     return imported("fillox.engine.cuda.fill")
 
 
-def cuda_queue(address: int, current_stream: Callable[[], int]) -> Callable[[], Any]:
+def queue_for(address: int, stream: int, current_stream: Callable[[], int]) -> Any:
     """The `queue` of a `CudaBuffer`. Raises unless the address is on a GPU that fillox can use."""
-    queue: Callable[[], Any] = _cuda().queue_for(address, current_stream)
-    return queue
+    return _cuda().queue_for(address, stream, current_stream)
+
+
+def queue_on(ordinal: int, stream: int) -> Any:
+    """The same, where the device is known."""
+    return _cuda().queue_on(ordinal, stream)
 
 
 def _components(out: Buffer, part: Part) -> tuple[Buffer, Part]:
@@ -96,6 +101,21 @@ class _BackEnd(NamedTuple):
         if self.scale is not None:
             program = program.added(FLOATS[out.dtype], self.scale)
         self.run(program, out, part, *reads)
+
+    def first_true(self, program: Program, *reads: Source) -> list[int] | None:
+        shape, flags = reads[0].shape, np.dtype(bool)
+        if type(self.beside) is CudaBuffer:
+            nowhere = CudaBuffer(0, shape, None, flags, None, self.beside.queue)
+            at = _cuda().first_true(prepare(program, self.key, nowhere, everything(shape), reads))
+            return None if at is None else list(map(int, np.unravel_index(at, shape)))
+        for _, piece in everything(shape).pieces(_MOST_FLAGS):
+            out = np.empty(piece.shape, flags)
+            pieces = (x.at(piece) for x in reads)
+            self.run(program, array_buffer(out), everything(piece.shape), *pieces)
+            if out.flat[first := out.argmax()]:
+                place = np.unravel_index(first, out.shape)
+                return [int(chosen[i]) for chosen, i in zip(piece.selections, place, strict=True)]
+        return None
 
     def scratch(self, shape: Shape, dtype: DType) -> Any:
         if type(self.beside) is CudaBuffer:
@@ -175,14 +195,16 @@ def _run_piecework(work: Work, key: Key, out: Buffer, part: Part, threads: int |
 
 
 def run_all(steps: Sequence[Step], threads: int | None) -> None:
-    """`run` for each in order, but with the CPU's jobs together where the order cannot show."""
-    in_order, together = overlapping([step.out for step in steps]), []
+    """`run` for each in order, but with a back end's jobs together where order cannot show."""
+    in_order, on_cpu, on_gpu = overlapping([step.out for step in steps]), list[Job](), list[Job]()
     for i, step in enumerate(steps):
-        if type(step) is Job and type(step.out) is Buffer and i not in in_order:
-            together.append(step)
+        if type(step) is Job and i not in in_order:
+            (on_cpu if type(step.out) is Buffer else on_gpu).append(step)
         else:
             run(step, threads)
-    cpu.run_all(together, threads)
+    if on_gpu:
+        _cuda().run_all(on_gpu)
+    cpu.run_all(on_cpu, threads)
 
 
 @in_default_mode

@@ -8,7 +8,7 @@ from typing import Protocol
 from fillox.engine.core.buffer import Buffer
 from fillox.engine.core.dtypes import Array, DType
 from fillox.engine.core.part import Part, Shape, everything
-from fillox.engine.core.source import Source, distinct_shape
+from fillox.engine.core.source import Source, without_repeats
 from fillox.engine.ir.program import Program
 from fillox.engine.rules import Distribution
 
@@ -20,6 +20,9 @@ class BackEnd(Protocol):
 
     def store(self, program: Program, out: Buffer, part: Part, *reads: Source) -> None:
         """As `run`, for the values themselves, which it may add to the output."""
+
+    def first_true(self, program: Program, *reads: Source) -> list[int] | None:
+        """The first place in the sources at which a program of bools gives True."""
 
     def scratch(self, shape: Shape, dtype: DType) -> AbstractContextManager[Buffer]: ...
 
@@ -42,10 +45,7 @@ def apart_from(back_end: BackEnd, out: Buffer, source: Source) -> Iterator[Sourc
     if source.is_just(out) or not out.meets(source.buffer):
         yield source
         return
-    corner = Part(
-        source.shape, tuple(map(range, distinct_shape([source]))), (True,) * len(source.shape)
-    )
-    with copy_of(back_end, source.at(corner)) as copy:
+    with copy_of(back_end, *without_repeats([source])) as copy:
         yield Source.of(copy, source.shape)
 
 

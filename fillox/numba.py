@@ -17,7 +17,9 @@ from fillox.engine.embedded.categories import CategoricalFunctions
 from fillox.engine.embedded.draws import returned_dtype
 from fillox.engine.embedded.functions import Functions
 from fillox.engine.process.float_mode import in_default_mode
+from fillox.engine.process.forks import delaying_forks
 from fillox.engine.process.jit import from_python, link
+from fillox.engine.process.numba_private import mend_numba_cuda
 
 __all__ = ["filler", "key", "sampler"]
 
@@ -59,6 +61,8 @@ def sampler(rule: type, dtype: Any = None) -> Callable[..., Any]:
     >>> normal(fx.numba.key(42), 5, 0.0, 0.1) == float(x[5])
     True
     """
+    with delaying_forks():
+        mend_numba_cuda()
     return _function("sampler", rule, _checked(rule, dtype))
 
 

@@ -3,7 +3,6 @@
 import ctypes
 import math
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import chain
 from types import SimpleNamespace
@@ -78,8 +77,8 @@ class Buffer:
 class CudaBuffer(Buffer):
     """Elements on an NVIDIA GPU."""
 
-    queue: Callable[[], AbstractContextManager[Any]]
-    """Selects their device, and gives the `cuda.runtime.Queue` on which to write them."""
+    queue: Any
+    """The `cuda.runtime.Queue` on which to write them."""
 
 
 @dataclass(slots=True)

@@ -70,6 +70,13 @@ def distinct_shape(sources: Sequence[Source]) -> Shape:
     return tuple(n if any(on) else 1 for n, on in zip(sources[0].shape, varying, strict=True))
 
 
+def without_repeats(sources: Sequence[Source]) -> list[Source]:
+    """Their first corner, of that shape."""
+    shape = sources[0].shape
+    corner = Part(shape, tuple(map(range, distinct_shape(sources))), (True,) * len(shape))
+    return [source.at(corner) for source in sources]
+
+
 def corner_pieces(shape: Shape, corner: Shape, limit: int) -> Iterator[Part]:
     """Parts of the shape, each of at most `limit` elements, that cover its first corner."""
     return (Part(shape, x.selections, x.kept) for _, x in everything(corner).pieces(limit))

@@ -19,6 +19,8 @@ from fillox.engine.core.source import Stride
 STORE_BYTES = 16
 MAX_DIGITS = 6
 """Each digit costs every launch four arguments. Further axes are counted through on the host."""
+MOST_THREADS = 256
+"""In a block. Kernels are compiled for no more."""
 
 T = TypeVar("T")
 """An int on the host, and lanes in a kernel."""
@@ -68,6 +70,29 @@ class Launch(NamedTuple):
     """Those of the kernel's spec follow these."""
 
 
+class Grid(NamedTuple):
+    """How groups are shared among threads. `python -m asv_bench.gpu_check` tries other numbers."""
+
+    threads: int = MOST_THREADS
+    steps: int = 8
+    """What a thread aims for. Its set-up takes as many instructions as a group of uniforms."""
+    fewest: int = 1 << 10
+    """Threads for each multiprocessor, below which it would wait on them."""
+    most: int = 1 << 14
+    """Many times what it holds at once, so that the last of them leave little of the GPU idle."""
+
+    def blocks(self, groups: int, multiprocessors: int) -> int:
+        threads, steps, fewest, most = self
+        each = min(max(groups // (steps * multiprocessors), fewest), most) // threads
+        return min(each * multiprocessors, -(-groups // threads))
+
+    def shares(self, groups: list[int], multiprocessors: int) -> list[int]:
+        """The blocks of several launches that are made as one."""
+        total = sum(groups)
+        steps = -(-total // (self.blocks(total, multiprocessors) * self.threads))
+        return [-(-own // (steps * self.threads)) for own in groups]
+
+
 def count_arguments(strided: bool, reads: int) -> int:
     scatter = len(Scatter._fields) + MAX_DIGITS * (len(Digit._fields) + reads)
     return len(Span._fields) + reads * len(Read._fields) + strided * scatter
@@ -76,6 +101,18 @@ def count_arguments(strided: bool, reads: int) -> int:
 def group_size(itemsize: int) -> int:
     """Elements in a group."""
     return max(4, STORE_BYTES // itemsize)
+
+
+def _lead(address: int, position: int, itemsize: int, size: int) -> int:
+    """By how many elements a run's first group starts before it."""
+    return position % 4 + address // itemsize % size // 4 * 4
+
+
+def one_run(address: int, position: int, length: int, itemsize: int, adds: bool) -> Launch:
+    """What `launches` gives for a contiguous output that is all that is read, but quicker."""
+    size = group_size(itemsize)
+    groups = -(-(_lead(address, position, itemsize, size) + length) // size)
+    return Launch(False, groups, [address, position, groups, length, *[address, itemsize] * adds])
 
 
 def tables_of(placement: Placement) -> list[Array]:
@@ -113,7 +150,7 @@ def _launch(placement: Placement, run: Axis, itemsize: int, tables: dict[int, in
     (position, address, reads, axes), size = placement, group_size(itemsize)
     # The most by which a run's first group starts before it. The kernel finds the exact number.
     in_step = all(a.table is None and a.step % 4 == a.stride % STORE_BYTES == 0 for a in axes)
-    lead = position % 4 + address // itemsize % size // 4 * 4 if in_step else size - 1
+    lead = _lead(address, position, itemsize, size) if in_step else size - 1
     along = Axis(-(-(lead + run.length) // size), 0, 0, None, (0,) * len(reads))
     groups = math.prod(axis.length for axis in (along, *axes))
     arguments = list(Span(address, position, groups, run.length))

@@ -1,5 +1,6 @@
 """The code of every kernel: a grid-stride loop that finds a group, computes it and stores it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -9,7 +10,6 @@ from llvmlite import ir
 
 from fillox.engine.cuda.geometry import (
     MAX_DIGITS,
-    STORE_BYTES,
     Digit,
     Read,
     Scatter,
@@ -17,62 +17,65 @@ from fillox.engine.cuda.geometry import (
     count_arguments,
     group_size,
 )
+from fillox.engine.cuda.memory import Group, load, report, store
 from fillox.engine.cuda.target import PtxTarget
-from fillox.engine.ir.control import arriving, or_arriving
-from fillox.engine.ir.lanes import U64, Lanes, join, select
-from fillox.engine.ir.spec import KernelSpec
+from fillox.engine.ir.control import arriving, loop, or_arriving
+from fillox.engine.ir.lanes import U64, Lanes, select
+from fillox.engine.ir.spec import Block, KernelSpec
 
 
 class Kernel(NamedTuple):
     spec: KernelSpec
-    strided: bool
+    strided: bool = False
     """False for a single contiguous run, which needs fewer arguments and instructions."""
+    batched: bool = False
+    """Whether it does several launches' work, given the address of a table and their number.
+
+    The table has each one's first block, then the number of blocks, then each one's arguments.
+    """
+    searches: bool = False
+    """Whether it stores nothing, but finds the first True. It takes the address of its verdict."""
 
     @property
     def name(self) -> str:
-        return self.spec.name() + "_strided" * self.strided
+        traits = [trait for trait, has in zip(self._fields[1:], self[1:], strict=True) if has]
+        return re.sub(r"\W", "_", "_".join([self.spec.name(), *traits]), flags=re.ASCII)
 
     @property
     def arguments(self) -> int:
         formula = self.spec.formula
-        return count_arguments(self.strided, len(formula.arrays)) + formula.arguments
-
-
-class _Start(NamedTuple):
-    """That of a group."""
-
-    block: Lanes
-    address: Lanes
-    column: Lanes
-    """The first element's place in the run. It wraps below zero where the group starts early."""
+        leading = count_arguments(self.strided, len(formula.arrays)) + self.searches
+        return 2 if self.batched else leading + formula.arguments
 
 
 def emit(target: PtxTarget, kernel: Kernel, arguments: Sequence[Lanes]) -> None:
     """The kernel's body, given its uint64 arguments."""
+    cta, ctas, threads = map(target.special, ("ctaid", "nctaid", "ntid"))
+    if kernel.batched:
+        count = kernel._replace(batched=False).arguments
+        cta, ctas, arguments = _own_launch(target, cta, count, *arguments)
+    first, step = cta * threads + target.special("tid"), ctas * threads
+
     (generator, formula), given = kernel.spec, iter(arguments)
     span, itemsize = Span(*islice(given, len(Span._fields))), formula.stored.itemsize
     reads = [Read(*islice(given, len(Read._fields))) for _ in formula.arrays]
     seed_low, seed_high, *scalars = arguments[-formula.arguments :]
-    size, threads = group_size(itemsize), target.special("ntid")
-    first = target.special("ctaid") * threads + target.special("tid")
-    step = target.special("nctaid") * threads
+    size, length = group_size(itemsize), span.run_length
 
-    def block_words(group: _Start, i: int, runs: Sequence[Lanes]) -> list[Lanes]:
-        """The group's block i as memory holds it, in uint32."""
-        # Elements that hang over the run's ends read its first one.
-        columns = [group.column + (4 * i + j) for j in range(4)]
-        inside = [select(column < span.run_length, column, 0) for column in columns]
-        arrays = [
-            [target.load(run + column * read.run_stride, ir.IntType(x.bits)) for column in inside]
-            for run, read, x in zip(runs, reads, formula.arrays, strict=True)
-        ]
-        block = generator.block((group.block + i).halves(), (seed_high, seed_low))
-        packed = target.pack(formula, formula.values(block, scalars, arrays))
-        return [half for x in packed for half in x.halves()[::-1]] if itemsize == 8 else packed
+    def blocks(group: Group, runs: Sequence[Lanes]) -> Iterator[tuple[Block, list[list[Lanes]]]]:
+        for i in range(size // 4):
+            arrays = [
+                load(target, Read(run, read.run_stride), group.column + 4 * i, length, x.itemsize)
+                for run, read, x in zip(runs, reads, formula.arrays, strict=True)
+            ]
+            yield generator.block((group.block + i).halves(), (seed_high, seed_low)), arrays
 
-    def write(group: _Start, stride: Lanes, runs: Sequence[Lanes]) -> None:
-        words = [word for i in range(size // 4) for word in block_words(group, i, runs)]
-        _store(target, group, words, span.run_length, stride, itemsize)
+    def write(group: Group, stride: Lanes, runs: Sequence[Lanes]) -> None:
+        words = target.words(formula, scalars, blocks(group, runs))
+        if kernel.searches:
+            report(target, group, words, length, arguments[-formula.arguments - 1])
+        else:
+            store(target, group, words, length, stride, itemsize)
 
     with target.builder.if_then((first < span.groups).value):
         runs = [read.address for read in reads]
@@ -90,9 +93,27 @@ def emit(target: PtxTarget, kernel: Kernel, arguments: Sequence[Lanes]) -> None:
                 _in_run([span.address, span.position, place], stride, itemsize)
                 for place in (first, span.groups)
             )
-            steps = _Start(step * (size // 4), step * (size * itemsize), step * size)
+            steps = Group(step * (size // 4), step * (size * itemsize), step * size)
             with _stepping(target, start, steps, end.block) as fields:
-                write(_Start(*fields), stride, runs)
+                write(Group(*fields), stride, runs)
+
+
+def _own_launch(
+    target: PtxTarget, cta: Lanes, count: int, table: Lanes, launches: Lanes
+) -> tuple[Lanes, Lanes, list[Lanes]]:
+    """For one block of a batch: its number in its own launch, that one's blocks, and arguments."""
+
+    def entry(i: Lanes) -> Lanes:
+        return target.load(table + i * 8, U64)
+
+    def halved(_: Lanes, low: Lanes, high: Lanes) -> list[Lanes]:
+        middle = (low + high) >> 1
+        has_begun = entry(middle) <= cta
+        return [select(has_begun, middle, low), select(has_begun, high, middle)]
+
+    own, _ = loop([cta.like(0), launches], lambda low, high: low + 1 < high, halved, 64)
+    start, row = entry(own), launches + 1 + own * count
+    return cta - start, entry(own + 1) - start, [entry(row + i) for i in range(count)]
 
 
 @contextmanager
@@ -112,14 +133,14 @@ def _stepping(
     builder.position_at_end(done)
 
 
-def _in_run(run: list[Lanes], stride: Lanes, itemsize: int) -> _Start:
+def _in_run(run: list[Lanes], stride: Lanes, itemsize: int) -> Group:
     """The group at a place in a run, given as `_find_run` gives it."""
     address, position, place = run
     size = group_size(itemsize)
     # Groups start on a block of the stream and, if some block does, on 16 bytes of memory.
     lead = (position & 3) | ((address // itemsize) & (size - 4))
     block = (position >> 2) - (lead >> 2) + place * (size // 4)
-    return _Start(block, address - lead * stride + place * (stride * size), place * size - lead)
+    return Group(block, address - lead * stride + place * (stride * size), place * size - lead)
 
 
 def _find_run(
@@ -178,34 +199,3 @@ def _share(target: PtxTarget, step: Lanes, index: Lanes, tabled: Lanes) -> Lanes
     with target.builder.if_then(tabled.value, likely=False):
         listed, inside = target.load(step + index * 8, U64), target.builder.block
     return or_arriving(arriving([stepped], before), [listed], inside)[0]
-
-
-def _store(
-    target: PtxTarget,
-    group: _Start,
-    words: list[Lanes],
-    length: Lanes,
-    stride: Lanes,
-    itemsize: int,
-) -> None:
-    builder, size = target.builder, group_size(itemsize)
-    dense = (stride == itemsize) & (length > size - 1)
-    inside = group.column < select(dense, length - (size - 1), 0)
-    aligned = (group.address & (STORE_BYTES - 1)) == 0
-    with builder.if_else((inside & aligned).value, likely=True) as (at_once, one_by_one):
-        with at_once:
-            for i in range(0, len(words), 4):
-                target.store(group.address + 4 * i, words[i : i + 4])
-        with one_by_one:
-            address = group.address
-            for i, element in enumerate(_elements(words, itemsize)):
-                with builder.if_then((group.column + i < length).value):
-                    target.store(address, [element])
-                address += stride
-
-
-def _elements(words: list[Lanes], itemsize: int) -> list[Lanes]:
-    if itemsize == 8:
-        return [join(high, low) for low, high in zip(words[::2], words[1::2], strict=True)]
-    bits = 8 * itemsize
-    return [(w >> shift).resize(ir.IntType(bits)) for w in words for shift in range(0, 32, bits)]

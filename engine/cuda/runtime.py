@@ -1,106 +1,62 @@
-"""All use of numba-cuda and of the driver: compiling, choosing a device, copying and launching."""
+"""All use of the driver: devices, their memory, copies and launches."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from threading import Lock
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import numpy as np
-from llvmlite import ir
-
 from fillox.engine.core.dtypes import Array
-from fillox.engine.cuda.kernel import Kernel, emit
-from fillox.engine.cuda.target import Capability, PtxTarget
-from fillox.engine.process.forks import imported, once
+from fillox.engine.cuda.compiler import bindings, cubin, release, toolchain
+from fillox.engine.cuda.kernel import Kernel
+from fillox.engine.cuda.target import Capability
+from fillox.engine.process.forks import once
+from fillox.engine.process.numba_private import mend_numba_cuda
 
 OLDEST: Capability = (7, 5)
-THREADS = 256
-_FEWEST_BLOCKS = 128
-"""Numba warns about a smaller grid, and a block with no work ends at once."""
-_BLOCKS_A_MULTIPROCESSOR = 64
-"""Several times what one holds at once, so that the last of them leave little of the GPU idle."""
+_POOL_KEEPS = 32 << 20
+"""The driver's default pool keeps nothing past a wait, and so would map memory for each call."""
 
-_INSTALL = "pip install 'fillox[cu13]', or 'fillox[cu12]' for a driver older than 580"
-_starting = Lock()
-"""numba-cuda's first use of the driver, and of each device, is not safe from two threads."""
+_ARGUMENTS, _THEIR_SIZE, _END = 1, 2, 0
+"""The markers in a launch's `extra`, through which all the arguments are passed in one piece."""
+_EXTRA = array("Q", [_ARGUMENTS, 0, _THEIR_SIZE, 0, _END, 0])
+"""After the list come the size and the arguments to which it points."""
 
 
 @once
-def numba_cuda() -> Any:
-    """The `numba.cuda` module, ready to compile. Needs no driver."""
+def _api() -> Any:
+    api = bindings("driver")
     try:
-        imported("numba_cuda")
-        cuda = imported("numba.cuda")
-    except ImportError as error:
-        raise ImportError(f"Filling a CUDA array needs numba-cuda: {_INSTALL}.") from error
-    if cuda.config.ENABLE_CUDASIM:
-        raise RuntimeError("Numba's CUDA simulator cannot run fillox. Unset NUMBA_ENABLE_CUDASIM.")
-    # Its first compile imports a module that reads numpy.row_stack, which NumPy 2.5 removed.
-    with _starting:
-        if not hasattr(np, "row_stack"):
-            vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
-            try:
-                imported("numba.cuda.np.arrayobj")
-            finally:
-                del vars(np)["row_stack"]
-    return cuda
-
-
-@once
-def _driver() -> Any:
-    """Numba's wrapper of the driver API, which raises on any failure."""
-    cuda = numba_cuda()
-    driver = cuda.cudadrv.driver.driver
-    with _starting, suppress(cuda.CudaSupportError):
-        driver.ensure_initialized()
-    if driver.initialization_error is not None:
+        status, said = api.cuInit(0)[0], None
+    except RuntimeError as error:
+        status, said = True, str(error).splitlines()[0]
+    if status:
         raise RuntimeError(
             "Filling a CUDA array needs an NVIDIA GPU and its driver. Install the driver from "
-            f"nvidia.com/drivers. CUDA said: {' '.join(driver.initialization_error.split())}"
+            f"nvidia.com/drivers. CUDA said: {said or status.name}"
         )
-    return driver
+    if (newest := api.cuDriverGetVersion()[1] // 1000) < release():
+        raise RuntimeError(
+            f"The driver runs CUDA {newest}, but the libraries here are for CUDA {release()}. "
+            "Update the driver, or for one from 525 on, run: pip install 'fillox[cu12]'"
+        )
+    toolchain()
+    mend_numba_cuda()
+    return api
 
 
-def _constants() -> Any:
-    return numba_cuda().cudadrv.driver.binding
+def _failure(function: str, status: Any) -> Exception:
+    name = status.name.removeprefix("CUDA_ERROR_")
+    cause = " That happens in a process forked after CUDA started." * (name == "NOT_INITIALIZED")
+    kind = MemoryError if name == "OUT_OF_MEMORY" else RuntimeError
+    return kind(f"CUDA's {function} failed with {status.name}.{cause}")
 
 
-def _definition(kernel: Kernel, capability: Capability) -> tuple[Any, tuple[Any]]:
-    """A kernel's Python function and signature. Numba passes each item of the tuple by value."""
-    types, count = numba_cuda().types, kernel.arguments
-    signature = (types.UniTuple(types.uint64, count),)
-
-    def generate(context: Any, builder: ir.IRBuilder, _: Any, packed: Any) -> Any:
-        target = PtxTarget(builder, capability)
-        values = [builder.extract_value(packed[0], i) for i in range(count)]
-        emit(target, kernel, [target.scalar(value) for value in values])
-        return context.get_dummy_value()
-
-    intrinsic = imported("numba.cuda.extending").intrinsic
-    body = intrinsic(lambda typing_context, arguments: (types.void(*signature), generate))
-
-    def function(arguments: tuple[int, ...]) -> None:
-        body(arguments)
-
-    # The name that profilers show.
-    function.__qualname__ = kernel.name
-    return function, signature
-
-
-def _options(kernel: Kernel) -> dict[str, Any]:
-    """The defaults follow environment variables."""
-    # Unless it is told how few blocks on a multiprocessor will do, ptxas spills or repeats work to
-    # fit in more. Some rejection samplers need over the 128 registers that two leave a thread.
-    blocks = 1 if kernel.spec.formula.makes_attempts else 2
-    return {"debug": False, "opt": True, "fastmath": False, "launch_bounds": (THREADS, blocks)}
-
-
-def ptx(kernel: Kernel, capability: Capability) -> str:
-    """The code that a device of this compute capability runs. Needs no driver."""
-    code, _ = numba_cuda().compile_ptx(
-        *_definition(kernel, capability), cc=capability, **_options(kernel)
-    )
-    return str(code)
+def _call(function: str, *arguments: Any) -> Any:
+    """Gives the driver's answer, if it has one."""
+    results = getattr(_api(), function)(*arguments)
+    if results[0]:
+        raise _failure(function, results[0])
+    return results[-1]
 
 
 class Device(NamedTuple):
@@ -108,122 +64,166 @@ class Device(NamedTuple):
     name: str
     capability: Capability
     multiprocessors: int
+    has_pools: bool
+    """Windows's TCC drivers and shared virtual GPUs cannot allocate in stream order."""
+    context: int
+    """The primary one, which torch, CuPy and Numba share."""
 
-
-@once
-def _device(ordinal: int) -> Device:
-    cuda = numba_cuda()
-    with _starting:
-        found = cuda.gpus[ordinal]
-    major, minor = found.compute_capability
-    if (major, minor) < OLDEST:
-        raise RuntimeError(
-            f"fillox needs a GPU of compute capability 7.5 or later, but {found.name} has "
-            f"{major}.{minor}. Fill an array on the CPU and copy it: the bytes are the same."
-        )
-    return Device(ordinal, found.name, (major, minor), found.MULTIPROCESSOR_COUNT)
-
-
-def current_device() -> Device:
-    """This thread's device, which is the first one until another is chosen."""
-    driver = _driver()
-    return _device(int(driver.cuCtxGetDevice()) if int(driver.cuCtxGetCurrent()) else 0)
-
-
-def driver_version() -> str:
-    """The newest CUDA version that the driver supports."""
-    return "{}.{}".format(*_driver().get_version())
-
-
-def device_holding(address: int) -> Device:
-    driver, names = _driver(), _constants().CUpointer_attribute
-    try:
-        ordinal = driver.cuPointerGetAttribute(names.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address)
-    except numba_cuda().cudadrv.driver.CudaAPIError as error:
-        if error.code != _constants().CUresult.CUDA_ERROR_INVALID_VALUE:
-            raise
-        raise ValueError(
-            f"out points to {address:#x}, which is not memory that CUDA knows. "
-            "Pass an array that is alive and on an NVIDIA GPU."
-        ) from None
-    return _device(int(ordinal))
-
-
-@contextmanager
-def selected(device: Device) -> Iterator[None]:
-    """Make a device current for Numba, torch and CuPy alike, then restore the one that was.
-
-    `numba.cuda.gpus[i]` will not do: its first use drops the context that was current.
-    """
-    driver = _driver()
-    primary = driver.cuDevicePrimaryCtxRetain(device.ordinal)
-    try:
-        current = int(driver.cuCtxGetCurrent())
-        if current not in (0, int(primary)) and int(driver.cuCtxGetDevice()) == device.ordinal:
+    def is_current(self) -> bool:
+        current = int(_call("cuCtxGetCurrent"))
+        if current not in (self.context, 0) and int(_call("cuCtxGetDevice")) == self.ordinal:
             raise RuntimeError(
                 "fillox works in a device's primary CUDA context, but another one is current. "
                 "With PyCUDA, import pycuda.autoprimaryctx instead of pycuda.autoinit."
             )
-        driver.cuCtxPushCurrent(primary)
+        return current == self.context
+
+    @contextmanager
+    def selected(self) -> Iterator[None]:
+        """Make it current for every library, then restore the one that was."""
+        _call("cuCtxPushCurrent", self.context)
         try:
             yield
         finally:
-            driver.cuCtxPopCurrent()
-    finally:
-        driver.cuDevicePrimaryCtxRelease(device.ordinal)
+            _call("cuCtxPopCurrent")
+
+    def call(self, function: str, *arguments: Any) -> Any:
+        if self.is_current():
+            return _call(function, *arguments)
+        with self.selected():
+            return _call(function, *arguments)
 
 
 @once
-def _dispatcher(kernel: Kernel, device: Device) -> Any:
-    function, signature = _definition(kernel, device.capability)
-    # Link-time optimisation would bypass the PTX that the tests execute.
-    return numba_cuda().jit(signature, lto=False, **_options(kernel))(function)
+def device(ordinal: int) -> Device:
+    handle, names = _call("cuDeviceGet", ordinal), _api().CUdevice_attribute
+    major, minor, multiprocessors, has_pools = (
+        _call("cuDeviceGetAttribute", getattr(names, f"CU_DEVICE_ATTRIBUTE_{attribute}"), handle)
+        for attribute in (
+            "COMPUTE_CAPABILITY_MAJOR",
+            "COMPUTE_CAPABILITY_MINOR",
+            "MULTIPROCESSOR_COUNT",
+            "MEMORY_POOLS_SUPPORTED",
+        )
+    )
+    name = _call("cuDeviceGetName", 256, handle).partition(b"\0")[0].decode()
+    if (major, minor) < OLDEST:
+        raise RuntimeError(
+            f"fillox needs a GPU of compute capability 7.5 or later, but {name} has "
+            f"{major}.{minor}. Fill an array on the CPU and copy it: the bytes are the same."
+        )
+    # It is never released, so its handle stays good.
+    context = int(_call("cuDevicePrimaryCtxRetain", handle))
+    return Device(ordinal, name, (major, minor), multiprocessors, bool(has_pools), context)
+
+
+def current_device() -> Device:
+    """This thread's device, which is the first one until another is chosen."""
+    return device(int(_call("cuCtxGetDevice")) if int(_call("cuCtxGetCurrent")) else 0)
+
+
+def driver_version() -> str:
+    """The newest CUDA version that the driver supports."""
+    return "{}.{}".format(*divmod(_call("cuDriverGetVersion") // 10, 100))
+
+
+def device_holding(address: int) -> Device:
+    api = _api()
+    wanted = api.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    status, ordinal = api.cuPointerGetAttribute(wanted, address)
+    if not status:
+        return device(ordinal)
+    if status != api.CUresult.CUDA_ERROR_INVALID_VALUE:
+        raise _failure("cuPointerGetAttribute", status)
+    raise ValueError(
+        f"out points to {address:#x}, which is not memory that CUDA knows. "
+        "Pass an array that is alive and on an NVIDIA GPU."
+    )
+
+
+@once
+def _loaded(kernel: Kernel, capability: Capability) -> Any:
+    """It belongs to no context, so it serves all such devices, even after a reset."""
+    library = _call("cuLibraryLoadData", cubin(kernel, capability), [], [], 0, [], [], 0)
+    return _api().CUfunction(int(_call("cuLibraryGetKernel", library, kernel.name.encode())))
+
+
+@once
+def _pool(device: Device) -> Any:
+    api = _api()
+    properties = api.CUmemPoolProps()
+    properties.allocType = api.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+    properties.location.type = api.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+    properties.location.id = device.ordinal
+    pool = device.call("cuMemPoolCreate", properties)
+    threshold = api.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD
+    device.call("cuMemPoolSetAttribute", pool, threshold, api.cuuint64_t(_POOL_KEEPS))
+    return pool
 
 
 class Queue(NamedTuple):
-    """A CUDA stream of the selected device."""
+    """A CUDA stream, whose device need not be the current one."""
 
     device: Device
     handle: int
     """0, or 1 and 2 for the legacy and per-thread default streams, or a stream's address."""
 
-    def launch(self, kernel: Kernel, groups: int, arguments: Sequence[int]) -> None:
-        most = _BLOCKS_A_MULTIPROCESSOR * self.device.multiprocessors
-        blocks = max(min(-(-groups // THREADS), most), _FEWEST_BLOCKS)
-        dispatcher = _dispatcher(kernel, self.device)
-        dispatcher[blocks, THREADS, numba_cuda().external_stream(self.handle)](tuple(arguments))
+    def launch(self, kernel: Kernel, blocks: int, threads: int, arguments: bytes) -> None:
+        device, stream = self
+        extra = _EXTRA[:]
+        extra.frombytes(arguments)
+        start, _ = extra.buffer_info()
+        extra[1], extra[3], extra[5] = start + 48, start + 40, len(arguments)
+        function = _loaded(kernel, device.capability)
+        device.call("cuLaunchKernel", function, blocks, 1, 1, threads, 1, 1, 0, stream, 0, start)
+
+    def _is_capturing(self) -> bool:
+        return bool(int(self.device.call("cuStreamIsCapturing", self.handle)))
+
+    def uploads_freely(self) -> bool:
+        """Whether `uploaded` neither waits for the stream's work nor is refused."""
+        return self.device.has_pools and not self._is_capturing()
 
     def _require_no_capture(self) -> None:
-        if int(_driver().cuStreamIsCapturing(self.handle)):
+        if self._is_capturing():
             raise RuntimeError(
                 "A CUDA graph cannot capture a fill that copies to or from the host, as one with "
                 "an index array, a table or array parameters does. Fill before the capture."
             )
 
+    def _in_order(self, function: str, *arguments: Any) -> Any:
+        self._require_no_capture()
+        return self.device.call(function, *arguments, self.handle)
+
     def write(self, address: int, array: Array) -> None:
         """Copy a contiguous array in. The driver has read pageable memory by when it returns."""
-        self._require_no_capture()
-        _driver().cuMemcpyHtoDAsync(address, array.ctypes.data, array.nbytes, self.handle)
+        self._in_order("cuMemcpyHtoDAsync", address, array.ctypes.data, array.nbytes)
 
     def read(self, address: int, array: Array) -> None:
         """Copy into a contiguous array. It waits for the work before it."""
-        self._require_no_capture()
-        _driver().cuMemcpyDtoHAsync(array.ctypes.data, address, array.nbytes, self.handle)
+        self._in_order("cuMemcpyDtoHAsync", array.ctypes.data, address, array.nbytes)
         self.wait()
 
     def wait(self) -> None:
-        self._require_no_capture()
-        _driver().cuStreamSynchronize(self.handle)
+        self._in_order("cuStreamSynchronize")
 
     @contextmanager
     def allocated(self, size: int) -> Iterator[int]:
         """The address of memory that lasts until the work queued meanwhile has run."""
         self._require_no_capture()
-        address = int(_driver().cuMemAllocAsync(size, self.handle))
+        device = self.device
+        if device.has_pools:
+            address = int(device.call("cuMemAllocFromPoolAsync", size, _pool(device), self.handle))
+        else:
+            address = int(device.call("cuMemAlloc", size))
         try:
             yield address
         finally:
-            _driver().cuMemFreeAsync(address, self.handle)
+            if device.has_pools:
+                device.call("cuMemFreeAsync", address, self.handle)
+            else:
+                self.wait()
+                device.call("cuMemFree", address)
 
     @contextmanager
     def uploaded(self, array: Array) -> Iterator[int]:

@@ -1,17 +1,21 @@
 """Lanes as the scalars of one CUDA thread."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from llvmlite import ir
 
+from fillox.engine.core.formats import FLOAT32
 from fillox.engine.ir import packing
-from fillox.engine.ir.lanes import F32, F64, U32, U64, Kind, Lanes, Target, width
-from fillox.engine.ir.spec import Formula
+from fillox.engine.ir.control import rarely
+from fillox.engine.ir.lanes import F32, F64, U32, U64, Kind, Lanes, Target, any_of, clamp, width
+from fillox.engine.ir.spec import Block, Formula
 
 Capability = tuple[int, int]
 
 _REGISTERS = {U32: "r", U64: "l", F32: "f", F64: "d"}
+_PAIRS = {"float16": "f16x2", "bfloat16": "bf16x2"}
+"""From compute capability 8.0, one instruction rounds or compares two of these."""
 
 
 class PtxTarget(Target):
@@ -59,25 +63,63 @@ class PtxTarget(Target):
         """The high half of the product of two uint64."""
         return self.scalar(self.instruction("mul.hi.u64", U64, x.value, y.value))
 
-    def pack(self, formula: Formula, values: list[Lanes]) -> list[Lanes]:
-        """Encode and pack, with one instruction for two 16-bit floats where there is one."""
-        pair = {"float16": "f16x2", "bfloat16": "bf16x2"}.get(formula.stored.name)
-        if not pair or self.capability < (8, 0):
-            bits = packing.encode(formula.stored, values, finite=not formula.adds)
-            return packing.pack(formula.stored, bits)
-        return [
-            self.scalar(self.instruction(f"cvt.rn.{pair}.f32", U32, high.value, low.value))
-            for low, high in zip(values[::2], values[1::2], strict=True)
-        ]
+    def words(
+        self,
+        formula: Formula,
+        scalars: Sequence[Lanes],
+        blocks: Iterable[tuple[Block, Sequence[Sequence[Lanes]]]],
+    ) -> list[Lanes]:
+        """The values of some blocks, given their arrays' elements, as uint32 that memory holds."""
+        pair = _PAIRS.get(formula.stored.name) if self.capability >= (8, 0) else None
+        if not (pair and formula.clamped and not formula.arrays):
+            values = (formula.values(block, scalars, arrays) for block, arrays in blocks)
+            return [word for four in values for word in self._packed(formula, pair, four)]
+        unclamped = formula._replace(inputs=formula.inputs[:-2], clamped=False)
+        free = [x for block, _ in blocks for x in unclamped.values(block, scalars)]
+        bounds = [packing.decode(FLOAT32, x) for x in scalars[-2:]]
+        words = self._packed(formula, pair, free)
+        for name, bound in zip(("max", "min"), bounds, strict=True):
+            both = self._packed(formula, pair, [bound, bound])[0].value
+            opcode = f"{name}.NaN.{pair}"
+            words = [self.scalar(self.instruction(opcode, U32, x.value, both)) for x in words]
+        # Those instructions put -0 below +0, where a clamp leaves either as it is.
+        return rarely(
+            any_of(bound == 0.0 for bound in bounds),
+            lambda: self._packed(formula, pair, [clamp(x, *bounds) for x in free]),
+            words,
+        )
+
+    def _packed(self, formula: Formula, pair: str | None, values: list[Lanes]) -> list[Lanes]:
+        if pair:
+            return [
+                self.scalar(self.instruction(f"cvt.rn.{pair}.f32", U32, high.value, low.value))
+                for low, high in zip(values[::2], values[1::2], strict=True)
+            ]
+        stored = formula.stored
+        words = packing.pack(stored, packing.encode(stored, values, finite=not formula.adds))
+        return [half for x in words for half in x.halves()[::-1]] if stored.itemsize == 8 else words
 
     def special(self, register: str) -> Lanes:
         """The x component of tid, ntid, ctaid or nctaid, as a uint64."""
         return self.scalar(self.call(f"llvm.nvvm.read.ptx.sreg.{register}.x", U32)).resize(U64)
+
+    def _pointer(self, address: Lanes, kind: Kind) -> ir.Value:
+        return self.builder.inttoptr(address.value, kind.as_pointer(self.address_space))
+
+    def load_words(self, address: Lanes, count: int) -> list[Lanes]:
+        """One load of that many uint32, from an address that is a multiple of their size."""
+        pointer = self._pointer(address, ir.VectorType(U32, count))
+        vector = self.builder.load(pointer, align=4 * count)
+        return [self.scalar(self.builder.extract_element(vector, U32(i))) for i in range(count)]
+
+    def lower(self, address: Lanes, bound: Lanes) -> None:
+        """Atomically make the uint64 there no greater than the bound."""
+        self.builder.atomic_rmw("umin", self._pointer(address, U64), bound.value, "monotonic")
 
     def store(self, address: Lanes, values: list[Lanes]) -> None:
         """One store of all the values, to an address that is a multiple of their size."""
         vector = ir.VectorType(values[0].kind, len(values))(None)
         for i, x in enumerate(values):
             vector = self.builder.insert_element(vector, x.value, U32(i))
-        pointer = self.builder.inttoptr(address.value, vector.type.as_pointer(self.address_space))
+        pointer = self._pointer(address, vector.type)
         self.builder.store(vector, pointer, align=len(values) * width(values[0].kind) // 8)

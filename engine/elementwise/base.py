@@ -10,10 +10,10 @@ from fillox.engine.core.buffer import Buffer
 from fillox.engine.core.dtypes import DType, float_format
 from fillox.engine.core.formats import Format
 from fillox.engine.core.part import Part, Shape, part_at
-from fillox.engine.core.source import Source
+from fillox.engine.core.source import Source, without_repeats
 from fillox.engine.elementwise import lanewise
 from fillox.engine.elementwise.parameters import Domain, as_array, is_array
-from fillox.engine.elementwise.screening import first_flagged, flagging
+from fillox.engine.elementwise.screening import flagging
 from fillox.engine.ir.lanes import Lanes
 from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block, Formula
@@ -90,8 +90,8 @@ class Elementwise(Staged):
 
     def _require_valid(self, back_end: BackEnd, dtype: DType, reads: Sequence[Source]) -> None:
         given: Any = zip(self._domains.values(), self._dtypes(reads), strict=True)
-        formula = flagging(self._fits, dtype, *given)
-        if (place := first_flagged(back_end, Program(formula, self._scalars()), reads)) is None:
+        screen = Program(flagging(self._fits, dtype, *given), self._scalars())
+        if (place := back_end.first_true(screen, *without_repeats(reads))) is None:
             return
         # The scalar rule has the words for what is wrong.
         element, numbers = part_at(reads[0].shape, tuple(place)), {}

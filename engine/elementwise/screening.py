@@ -1,25 +1,16 @@
 """Looks for a bad element among array parameters, with a kernel, before anything is written."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import numpy as np
-
 from fillox.engine.core.dtypes import FLOATS, DType
 from fillox.engine.core.formats import BITS, FLOAT32
-from fillox.engine.core.part import everything
-from fillox.engine.core.source import Source, corner_pieces, distinct_shape
 from fillox.engine.elementwise import lanewise
 from fillox.engine.elementwise.parameters import Domain
 from fillox.engine.ir.lanes import F32, U32, Lanes, all_of
-from fillox.engine.ir.program import Program
 from fillox.engine.ir.spec import Block, Formula
-from fillox.engine.staging import BackEnd
-
-_PIECE = 1 << 22
-_FLAGS = np.dtype(bool)
 
 
 def _holds(domain: Domain, dtype: DType | None, x: Any) -> Lanes:
@@ -49,15 +40,3 @@ def flagging(fits: Callable[..., Any], dtype: DType, *given: Any) -> Formula:
         return list(map(is_bad, *parameters))
 
     return lanewise.formula("screen", flags, domains, read, BITS[1])._replace(is_pointwise=True)
-
-
-def first_flagged(back_end: BackEnd, program: Program, reads: Sequence[Source]) -> list[int] | None:
-    """Its place in the sources. An element that they only repeat is looked at once."""
-    for piece in corner_pieces(reads[0].shape, distinct_shape(reads), _PIECE):
-        with back_end.scratch(piece.shape, _FLAGS) as out:
-            back_end.run(program, out, everything(piece.shape), *(x.at(piece) for x in reads))
-            flags = back_end.fetch(out)
-        if flags.flat[first := flags.argmax()]:
-            place = np.unravel_index(first, flags.shape)
-            return [int(chosen[i]) for chosen, i in zip(piece.selections, place, strict=True)]
-    return None

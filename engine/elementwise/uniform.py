@@ -87,7 +87,9 @@ class Uniform(Elementwise):
             return Program.of_floats(scaled, stored, start, width, least, greatest, clamped=True)
         if least <= start and working.sum(start, width, -step) <= greatest:
             return Program.of_floats(stepped, stored, start, step)
-        return Program.of_floats(stepped, stored, start, step, least, greatest, clamped=True)
+        # A bound of zero keeps a GPU from its quickest clamp, and this one may never be passed.
+        lowest = -stored.largest if least <= start else least
+        return Program.of_floats(stepped, stored, start, step, lowest, greatest, clamped=True)
 
     @classmethod
     def _values(cls, block: Block, dtype: DType, *parameters: Four) -> list[Lanes]:

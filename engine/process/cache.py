@@ -1,7 +1,7 @@
 """A disk cache for compiled code, in which any fault is only a miss.
 
 Numba's own misses edits to other files, mixes up entries when processes race, and crashes on a
-damaged file. This one keeps one self-checking file for each function, source tree and CPU.
+damaged file. This one keeps one self-checking file for each function, source tree and target.
 """
 
 import os
@@ -32,11 +32,11 @@ def directory() -> Path:
 
 
 class CacheFile:
-    """That of one function, whose name must identify its code."""
+    """That of one function, whose name must identify its code. The default target is this CPU."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, target: object = None) -> None:
         tools = sys.version, numba.__version__, llvmlite.__version__, repr(numba.config.OPT)
-        key = sha256(repr((_ENGINE, tools, processor())).encode()).hexdigest()
+        key = sha256(repr((_ENGINE, tools, target or processor())).encode()).hexdigest()
         self._path = directory() / key[:32] / name
 
     def _checksum(self, payload: bytes) -> bytes:

@@ -4,11 +4,14 @@ No release of Numba is ruled out beforehand, so one that lacks any of this is na
 """
 
 import pickle
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, Protocol
 
 import numba
+import numpy as np
 from llvmlite import binding
 
 
@@ -113,3 +116,19 @@ def pool_limit() -> int:
 def set_pool_limit(threads: int) -> None:
     """`numba.set_num_threads`, once the pool has started."""
     _pool._set_num_threads(threads)
+
+
+@_relied_on()
+def mend_numba_cuda() -> None:
+    """If numba-cuda is in use, import its module that reads `row_stack`, which NumPy 2.5 removed.
+
+    Its first compile would, and fail.
+    """
+    with compiler_lock:
+        if hasattr(np, "row_stack") or "numba.cuda.np" not in sys.modules:
+            return
+        vars(np)["row_stack"] = lambda arrays: np.vstack(arrays)
+        try:
+            import_module("numba.cuda.np.arrayobj")
+        finally:
+            del vars(np)["row_stack"]

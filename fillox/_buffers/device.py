@@ -1,35 +1,33 @@
 """Arrays on an NVIDIA GPU. Each is filled on the stream that its own library would use."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from fillox.engine.core.buffer import Buffer, CudaBuffer
 from fillox.engine.core.dtypes import as_dtype
 from fillox.engine.core.placement import require_no_overlap
-from fillox.engine.dispatch import cuda_queue
+from fillox.engine.dispatch import queue_for
 
 
-def on_gpu(found: Buffer, current_stream: Callable[[], int], name: str = "out") -> Buffer:
+def on_gpu(found: Buffer, queue: Callable[[], Any], name: str = "out") -> Buffer:
     """Check memory that is said to be on a GPU. If it is empty, there need be none."""
-    address, shape, strides, dtype = found.address, found.shape, found.strides, found.dtype
+    address, shape, gaps, dtype = found.address, found.shape, found.gaps, found.dtype
     if 0 in shape:
         return found
-    if name == "out":
-        require_no_overlap(shape, strides, dtype.itemsize)
-    steps = [stride for stride, length in zip(strides, shape, strict=True) if length > 1]
+    if gaps and name == "out":
+        require_no_overlap(shape, gaps, dtype.itemsize)
+    steps = [gap for gap, length in zip(gaps, shape, strict=True) if length > 1] if gaps else ()
     if math.gcd(address, *steps) % dtype.itemsize:
         raise ValueError(
             f"{name} is not aligned to its {dtype.itemsize}-byte elements (address {address:#x}, "
-            f"strides {strides}), which a GPU requires. Use a copy instead."
+            f"strides {found.strides}), which a GPU requires. Use a copy instead."
         )
-    queue = cuda_queue(address, current_stream)
-    return CudaBuffer(address, shape, strides, dtype, found.owner, queue)
+    return CudaBuffer(address, shape, gaps, dtype, found.owner, queue())
 
 
-def interface_buffer(out: Any, name: str = "out") -> Buffer:
-    """For whatever has `__cuda_array_interface__`. Under another name it is only read."""
-    interface = out.__cuda_array_interface__
+def interface_buffer(out: Any, interface: Mapping[str, Any], name: str = "out") -> Buffer:
+    """For an array and its `__cuda_array_interface__`. Under another name it is only read."""
     address, read_only = interface["data"]
     if read_only and name == "out":
         raise ValueError("out is read-only. Fill a writable array, such as one of CuPy's.")
@@ -42,4 +40,11 @@ def interface_buffer(out: Any, name: str = "out") -> Buffer:
     shape, strides = tuple(map(int, interface["shape"])), interface.get("strides")
     gaps = None if strides is None else tuple(map(int, strides))
     found = Buffer(int(address or 0), shape, gaps, dtype, out)
-    return on_gpu(found, lambda: int(out.__cuda_array_interface__.get("stream") or 0), name)
+    if gaps and gaps == Buffer(0, shape, None, dtype, None).strides:
+        found.gaps = None
+
+    def current_stream() -> int:
+        return int(out.__cuda_array_interface__.get("stream") or 0)
+
+    stream = int(interface.get("stream") or 0)
+    return on_gpu(found, lambda: queue_for(found.address, stream, current_stream), name)

@@ -33,8 +33,8 @@ class Outputs:
         elif isinstance(out, getattr(sys.modules.get("torch"), "Tensor", ())):
             self._tensors = self._tensors or imported("fillox._buffers.tensor").Tensors()
             return self._tensors.describe(out, rule, shape, index, scale)  # type: ignore[no-any-return]
-        elif isinstance(getattr(out, "__cuda_array_interface__", None), Mapping):
-            buffer = imported("fillox._buffers.device").interface_buffer(out)
+        elif isinstance(interface := getattr(out, "__cuda_array_interface__", None), Mapping):
+            buffer = imported("fillox._buffers.device").interface_buffer(out, interface)
             return buffer, part_held_by(buffer.shape, shape, index)
         else:
             view = self._view_of(out)

@@ -35,8 +35,8 @@ def _describe(name: str, given: Any, out: Buffer) -> Buffer:
     if _is_tensor(array):
         on_host = isinstance(out, OpaqueBuffer)
         buffer: Buffer = imported("fillox._buffers.tensor").readable_buffer(name, array, on_host)
-    elif isinstance(getattr(array, "__cuda_array_interface__", None), Mapping):
-        buffer = imported("fillox._buffers.device").interface_buffer(array, name)
+    elif isinstance(interface := getattr(array, "__cuda_array_interface__", None), Mapping):
+        buffer = imported("fillox._buffers.device").interface_buffer(array, interface, name)
     else:
         array = np.asarray(array)
         native = as_dtype(array.dtype.newbyteorder("="), f"{name}'s dtype")

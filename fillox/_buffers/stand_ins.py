@@ -24,6 +24,11 @@ def dispatch_mode() -> Any:
     return torch._C._get_dispatch_stack_at(depth - 1) if depth else None
 
 
+def current_stream(ordinal: int) -> int:
+    """As Triton asks for it. `torch.cuda.current_stream` builds two objects first."""
+    return torch._C._cuda_getCurrentRawStream(ordinal)
+
+
 def may_stand_in(tensor: torch.Tensor) -> bool:
     """False if `require_whole` has nothing to look at."""
     return hasattr(tensor, "ds_shape") or hasattr(tensor, "_fsdp_flattened")

@@ -12,6 +12,7 @@ import torch
 from fillox._buffers.device import on_gpu
 from fillox._buffers.shards import local_part
 from fillox._buffers.stand_ins import (
+    current_stream,
     dispatch_mode,
     gathered_storages,
     may_stand_in,
@@ -25,6 +26,7 @@ from fillox.engine.core.checks import within
 from fillox.engine.core.dtypes import DTYPES, Array, DType
 from fillox.engine.core.part import Part, part_held_by
 from fillox.engine.core.placement import require_no_overlap
+from fillox.engine.dispatch import queue_on
 
 DTYPE_NAMES: dict[torch.dtype, str] = {getattr(torch, name): name for name in DTYPES}
 
@@ -62,8 +64,10 @@ class Tensors:
 
 
 def _ordinary_buffer(out: torch.Tensor) -> Buffer | None:
-    """That of a small contiguous CPU tensor with nothing to refuse. It only saves time."""
-    if type(out) not in _PLAIN or not out.is_cpu or may_stand_in(out):
+    """That of a contiguous tensor with nothing to refuse or advise. It only saves time."""
+    if type(out) not in _PLAIN or may_stand_in(out):
+        return None
+    if not ((is_cpu := out.is_cpu) or _is_nvidias(out)):
         return None
     try:
         # Only a dense tensor has a storage and a shape.
@@ -73,25 +77,33 @@ def _ordinary_buffer(out: torch.Tensor) -> Buffer | None:
         return None
     is_there = start and address + size <= start + storage.nbytes()
     is_plain = out.is_contiguous() and not (out.is_neg() or out.is_conj() or out.is_inference())
-    if is_there and is_plain and size < _WORTH_HUGE_PAGES:
+    if is_there and is_plain and (size < _WORTH_HUGE_PAGES or not is_cpu):
         # The tensor would not keep its memory alive if its .data were replaced.
-        return Buffer(address, tuple(shape), None, numpy_dtype(out.dtype), storage)
+        buffer = Buffer(address, tuple(shape), None, numpy_dtype(out.dtype), storage)
+        return buffer if is_cpu else _on_gpu(buffer, out)
     return None
+
+
+def _is_nvidias(tensor: torch.Tensor) -> bool:
+    return tensor.is_cuda and torch.version.cuda is not None
+
+
+def _on_gpu(buffer: Buffer, tensor: torch.Tensor, name: str = "out") -> Buffer:
+    """torch's array interface names no stream, and hides bfloat16."""
+    ordinal = tensor.get_device()
+    return on_gpu(buffer, lambda: queue_on(ordinal, current_stream(ordinal)), name)
 
 
 def _any_buffer(local: torch.Tensor, name: str = "out") -> Buffer:
     dtype, shape = numpy_dtype(local.dtype), tuple(local.shape)
-    is_nvidias = local.is_cuda and torch.version.cuda
+    is_nvidias = _is_nvidias(local)
     gaps = None if local.is_contiguous() else tuple(x * dtype.itemsize for x in local.stride())
     if local.is_neg() or local.is_conj() or not (local.is_cpu or is_nvidias):
         copies = partial(_copy_in, local), partial(_copy_out, local)
         return OpaqueBuffer(local.data_ptr(), shape, gaps, dtype, local, *copies)
     buffer = Buffer(local.data_ptr(), shape, gaps, dtype, local)
     if is_nvidias:
-        # torch's array interface names no stream, and hides bfloat16.
-        return on_gpu(
-            buffer, lambda: int(torch.cuda.current_stream(local.device).cuda_stream), name
-        )
+        return _on_gpu(buffer, local, name)
     if name == "out":
         _advise_huge_pages(local)
     return buffer

@@ -14,13 +14,13 @@ import fillox
 from fillox._check.cases import Case, Fill
 from fillox._check.table import pinned
 from fillox.engine.core.dtypes import Array
-from fillox.engine.cuda import runtime
+from fillox.engine.cuda import compiler, runtime
 
 
 def fill_on_gpu(out: Array, rule: fillox.Rule, **arguments: Any) -> None:
     """Fill a copy of a C- or Fortran-ordered array on the current GPU, and bring it back."""
     raw = out.ravel("K").view(np.uint8)
-    copy = runtime.numba_cuda().to_device(raw)
+    copy = compiler.numba_cuda().to_device(raw)
     layout = {"shape": out.shape, "strides": out.strides, "typestr": out.dtype.str}
     interface = copy.__cuda_array_interface__ | layout
     typed = SimpleNamespace(__cuda_array_interface__=interface, dtype=out.dtype)

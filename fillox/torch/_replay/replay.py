@@ -11,12 +11,14 @@ from fillox._fill import fill_each
 from fillox.engine.core.checks import within
 from fillox.engine.core.part import Part
 from fillox.engine.core.stream import Seed, Stream, as_stream
+from fillox.engine.elementwise.constant import Constant
 from fillox.engine.process.forks import lockless_property
+from fillox.engine.rules import Rule
 from fillox.engine.tensor import resolve
 from fillox.torch._graph.draws import DRAWN_FLOATS, retyped
 from fillox.torch._graph.evaluate import Evaluator
 from fillox.torch._graph.survey import survivors
-from fillox.torch._graph.values import Draw, Value, cast
+from fillox.torch._graph.values import Draw, Filled, Value, cast
 from fillox.torch._names import some
 from fillox.torch._recording.limits import seed_dependent
 from fillox.torch._recording.recorded import Recorded
@@ -100,19 +102,26 @@ class Replay:
     def evaluator(self) -> Evaluator:
         return Evaluator(self._streams, self._threads)
 
+    def _as_fill(self, output: Output) -> tuple[str, tuple[torch.Tensor, Rule]] | None:
+        value, out, part = output
+        if isinstance(value, Draw) and not part:
+            return self._names[value.ticket], (out, value.rule)
+        # torch's own fill is as quick on the CPU, but on a GPU it takes a launch for each tensor.
+        if isinstance(value, Filled) and out.is_cuda and out.dtype in DRAWN_FLOATS:
+            return ("", (out, Constant(value.number))) if value.number == value.number else None
+        return None
+
     def write(self, *outputs: Output) -> None:
-        """Give each tensor its value. The plain draws are made together."""
-        draws = [(x, out) for x, out, part in outputs if isinstance(x, Draw) and not part]
-        others = [x for x in outputs if x.part or not isinstance(x.value, Draw)]
-        drawn = {storage_address(out) for _, out in draws} - {None}
+        """Give each tensor its value. Those that one `fill` can make are made together."""
+        fills = list(map(self._as_fill, outputs))
+        others = [x for x, fill in zip(outputs, fills, strict=True) if not fill]
+        drawn = {storage_address(out) for _, (out, _) in filter(None, fills)} - {None}
         if any(storage_address(x.tensor) in drawn for x in others):
             # Where tensors share memory, the last one's value is what stays.
             for output in outputs:
                 self.write(output)
             return
-        fill_each(
-            [(self._names[x.ticket], (out, x.rule)) for x, out in draws], self.root, self._threads
-        )
+        fill_each(filter(None, fills), self.root, self._threads)
         for value, tensor, part in others:
             local, held = writable_part(tensor)
             if held.size:

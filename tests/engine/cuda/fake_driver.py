@@ -5,7 +5,6 @@ to the PTX interpreter. A process can load one driver, so tests use it through `
 """
 
 import ctypes
-import itertools
 import os
 import re
 import subprocess
@@ -13,21 +12,25 @@ import sys
 import tempfile
 import threading
 import traceback
-from collections import Counter
 from ctypes import c_char_p, c_int, c_uint, c_uint64
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
+from fillox.engine.cuda import compiler
+from fillox.engine.process.cache import CacheFile
 from tests.engine.cuda.interpreter import execute, parse
 from tests.engine.cuda.memory import Fault, Memory
 
 CAPABILITIES = [(9, 0), (7, 5), (7, 0)]
+WITH_POOLS = 0
+"""The one device that can allocate in stream order."""
 MULTIPROCESSORS = 3
-INVALID_VALUE, NO_DEVICE, UNKNOWN = 1, 100, 999
-_handles = itertools.count(0x7700)
+INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE, NOT_SUPPORTED, UNKNOWN = 1, 2, 100, 801, 999
+_POOL = 0x6600
 
 # The bindings find every other function through this one.
 _LIBRARY = """
@@ -56,8 +59,9 @@ def _int(register):
 class Driver(threading.local):
     """Methods are named as in the driver API. Contexts are 0x1000 * (device + 1), or just above."""
 
-    memory, calls, queued, errors, references = Memory(), [], [], [], Counter()
-    owners, streams, capturing, sources, kernels = {}, {}, set(), {}, []
+    memory, calls, queued, errors, busy = Memory(), [], [], [], set()
+    # `capturing` has the launches that each such stream has been given.
+    owners, streams, capturing, sources, libraries, kernels = {}, {}, {}, {}, [], []
 
     def __init__(self):
         self.stack = []
@@ -79,6 +83,7 @@ class Driver(threading.local):
     def _queue(self, what, stream, address):
         assert stream <= 2 or self.streams[stream] == self.device, "another device's stream"
         assert self.owners[self.memory.holding(address).address] == self.device, "its memory"
+        assert what == "launch" or stream not in self.capturing, "a graph cannot take it"
         self.queued.append(Work(what, self.device, stream))
         self.memory.forget_writes()
 
@@ -86,7 +91,7 @@ class Driver(threading.local):
         return NO_DEVICE if os.environ.get("CUDA_VISIBLE_DEVICES") == "" else 0
 
     def cuDriverGetVersion(self, out):
-        _put(out, 13000, c_int)
+        _put(out, int(os.environ.get("STAND_IN_DRIVER", 13000)), c_int)
 
     def cuGetErrorName(self, error, out):
         _put(out, b"failed", c_char_p)
@@ -107,14 +112,14 @@ class Driver(threading.local):
 
     def cuDeviceGetAttribute(self, out, attribute, device):
         major, minor = CAPABILITIES[_int(device)]
-        _put(out, {16: MULTIPROCESSORS, 75: major, 76: minor}[_int(attribute)], c_int)
+        known = {16: MULTIPROCESSORS, 75: major, 76: minor, 115: _int(device) == WITH_POOLS}
+        _put(out, known[_int(attribute)], c_int)
 
     def cuDevicePrimaryCtxRetain(self, out, device):
-        self.references[_int(device)] += 1
         _put(out, 0x1000 * (_int(device) + 1))
 
     def cuDevicePrimaryCtxRelease(self, device):
-        self.references[_int(device)] -= 1
+        pass
 
     def cuCtxGetCurrent(self, out):
         _put(out, self.stack[-1] if self.stack else 0)
@@ -134,13 +139,13 @@ class Driver(threading.local):
         _put(out, self.device, c_int)
 
     def cuCtxSynchronize(self):
-        pass
+        self.busy.clear()
 
     def cuStreamCreate(self, out, flags):
         _put(out, self.new_stream(self.device))
 
     def cuStreamSynchronize(self, stream):
-        pass
+        self.busy.discard(stream)
 
     cuStreamDestroy = cuStreamSynchronize
 
@@ -164,7 +169,18 @@ class Driver(threading.local):
     def cuMemFree(self, address):
         self.memory.free(address)
 
-    def cuMemAllocAsync(self, out, size, stream):
+    def cuMemPoolCreate(self, out, properties):
+        kind, handles, location, device = (c_int * 4).from_address(properties)
+        assert (kind, handles, location) == (1, 0, 1), "not plain memory on a device"
+        _put(out, _POOL)
+        return NOT_SUPPORTED * (device != WITH_POOLS)
+
+    def cuMemPoolSetAttribute(self, pool, attribute, value):
+        assert (pool, _int(attribute)) == (_POOL, 4), "only RELEASE_THRESHOLD is known"
+        assert 0 < c_uint64.from_address(value).value < 1 << 30
+
+    def cuMemAllocFromPoolAsync(self, out, size, pool, stream):
+        assert (pool, self.device) == (_POOL, WITH_POOLS)
         self.cuMemAlloc(out, size)
         self._queue("allocate", stream, c_uint64.from_address(out).value)
 
@@ -186,31 +202,46 @@ class Driver(threading.local):
         self.cuMemcpyDtoH(host, address, size)
 
     def cuLibraryLoadData(self, out, image):
-        assert ctypes.string_at(image, 4) == b"\x7fELF", "not a cubin"
-        _put(out, next(_handles))
+        # `install` puts PTX before fillox's cubins, which cannot be interpreted.
+        ptx = ctypes.string_at(image) if ctypes.string_at(image, 2) == b"//" else b""
+        assert ctypes.string_at(image + len(ptx) + bool(ptx), 4) == b"\x7fELF", "not a cubin"
+        self.libraries.append(ptx.decode())
+        _put(out, len(self.libraries))
 
     def cuLibraryUnload(self, library):
         pass
 
     def cuLibraryGetKernel(self, out, library, name):
-        self.kernels.append(self.sources[ctypes.string_at(name).decode()])
+        name = ctypes.string_at(name).decode()
+        self.kernels.append(self.libraries[library - 1] or self.sources[name])
+        assert f".entry {name}(" in self.kernels[-1]
         _put(out, len(self.kernels))
 
     def cuKernelGetAttribute(self, out, attribute, kernel, device):
         _put(out, 0, c_int)
 
+    def cuLaunchKernel(self, kernel, x, y, z, threads, j, k, shared, stream, pointers, extra):
+        marker, start, other_marker, size, end = (c_uint64 * 5).from_address(extra)
+        assert (pointers, marker, other_marker, end) == (0, 1, 2, 0)
+        arguments = np.frombuffer(ctypes.string_at(start, c_uint64.from_address(size).value), "u8")
+        self._launch(
+            kernel, map(_int, (x, y, z, threads, j, k, shared)), stream, arguments.tolist()
+        )
+
     def cuLaunchKernelEx(self, config, kernel, pointers, extra):
-        blocks, y, z, threads, *rest = (c_uint * 7).from_address(config)
-        assert [y, z, *rest] == [1, 1, 1, 1, 0]
-        ptx = self.kernels[kernel - 1]
-        assert threads <= int(re.search(r"\.maxntid (\d+)", ptx)[1])
-        assert re.search(r"\.target sm_(\d+)", ptx)[1] == "{}{}".format(*CAPABILITIES[self.device])
-        places = (c_uint64 * len(parse(ptx)[0])).from_address(pointers)
+        places = (c_uint64 * len(parse(self.kernels[kernel - 1])[0])).from_address(pointers)
         arguments = [c_uint64.from_address(place).value for place in places]
-        # A user's kernel starts with an array, whose address is its fifth field.
-        address = arguments[0] or arguments[4]
-        self._queue("launch", c_uint64.from_address(config + 32).value, address)
-        execute(ptx, blocks, threads, arguments, self.memory)
+        stream = c_uint64.from_address(config + 32).value
+        self._launch(kernel, (c_uint * 7).from_address(config), stream, arguments)
+
+    def _launch(self, kernel, grid, stream, arguments):
+        (blocks, y, z, threads, *rest), ptx = grid, self.kernels[kernel - 1]
+        assert [y, z, *rest] == [1, 1, 1, 1, 0]
+        assert blocks > 0 < threads <= int([*re.findall(r"\.maxntid (\d+)", ptx), 1024][0])
+        assert re.search(r"\.target sm_(\d+)", ptx)[1] == "{}{}".format(*CAPABILITIES[self.device])
+        self._queue("launch", stream, next(filter(self.memory.holds, arguments)))
+        run = partial(execute, ptx, blocks, threads, arguments, self.memory)
+        self.capturing[stream].append(run) if stream in self.capturing else run()
 
 
 driver = Driver()
@@ -220,13 +251,13 @@ _callbacks = []
 @ctypes.CFUNCTYPE(c_int, c_char_p, c_uint64)
 def _find(symbol, out):
     name = symbol.decode()
+    count = getattr(Driver, name).__code__.co_argcount - 1 if hasattr(Driver, name) else 0
 
-    @ctypes.CFUNCTYPE(c_int, *[c_uint64] * 6)
+    @ctypes.CFUNCTYPE(c_int, *[c_uint64] * count)
     def function(*registers):
         driver.calls.append(name)
         try:
-            method = getattr(driver, name)
-            return method(*registers[: method.__code__.co_argcount - 1]) or 0
+            return getattr(driver, name)(*registers) or 0
         except Exception:
             driver.errors.append(traceback.format_exc())
             return UNKNOWN
@@ -242,19 +273,29 @@ def install():
         source = path.with_name("driver.c")
         source.write_text(_LIBRARY)
         # Zig comes as a wheel, so the tests need no system compiler.
-        compiler = [sys.executable, "-m", "ziglang", "cc", "-O2", "-shared", "-fPIC", "-nostdlib"]
-        subprocess.run([*compiler, f"-Wl,-soname,{path.name}", "-o", path, source], check=True)
+        zig = [sys.executable, "-m", "ziglang", "cc", "-O2", "-shared", "-fPIC", "-nostdlib"]
+        subprocess.run([*zig, f"-Wl,-soname,{path.name}", "-o", path, source], check=True)
         library = ctypes.CDLL(path)
     ctypes.c_void_p.in_dll(library, "find").value = ctypes.cast(_find, ctypes.c_void_p).value
 
-    # A cubin cannot be interpreted, so note the PTX that goes into each.
-    from numba.cuda.cudadrv.driver import _Linker
+    def assemble(ptx, capability, original=compiler.assemble):
+        cubin, report = original(ptx, capability)
+        return ptx.encode() + b"\0" + cubin, report
 
-    def add_ptx(linker, ptx, original=_Linker.add_ptx):
-        driver.sources[re.search(r"\.entry (\w+)", ptx.decode())[1]] = ptx.decode()
-        original(linker, ptx)
+    compiler.assemble = assemble
+    compiler.CacheFile = lambda name, target: CacheFile(name, ("stand-in", target))
 
-    _Linker.add_ptx = add_ptx
+
+def note_users_kernels():
+    """Have what `cuda.jit` links interpreted too, as it stands after link-time optimisation."""
+    from numba.cuda.codegen import CUDACodeLibrary
+
+    def get_cubin(library, original=CUDACodeLibrary.get_cubin):
+        ptx = library.get_lto_ptx().strip("\0") if library._lto else library.get_asm_str()
+        driver.sources[re.search(r"\.entry (\w+)", ptx)[1]] = ptx
+        return original(library)
+
+    CUDACodeLibrary.get_cubin = get_cubin
 
 
 def run_tests(*arguments):
@@ -269,6 +310,7 @@ def run_tests(*arguments):
 
 def main():
     install()
+    note_users_kernels()
     status = pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]])
     print(*driver.errors, sep="\n", flush=True)
     # Finalisers would call the driver, which is Python, after Python has shut down.

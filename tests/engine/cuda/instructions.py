@@ -93,6 +93,16 @@ def _pair(dtype):
     return lambda high, low: narrowed(high) << 16 | narrowed(low)
 
 
+def _paired_extreme(name, dtype):
+    """On both halves of a uint32. A NaN wins, and comes out as all ones but the sign."""
+
+    def half(x, y):
+        x, y = (z.astype("u2").view(dtype).astype("f4") for z in (x, y))
+        return np.where(np.isnan(x) | np.isnan(y), np.nan, _TABLE[name][1](x, y))
+
+    return lambda x, y: _pair(dtype)(half(x >> 16, y >> 16), half(x, y))
+
+
 def _as_mask(compare):
     return lambda x, y: compare(x, y) * np.uint32(0xFFFFFFFF)
 
@@ -160,12 +170,15 @@ _TABLE = {
 }
 for _name in "eq", "neu", "lt", "le", "gt", "ge":
     _TABLE[f"set.{_name}.u32"] = "f32", _as_mask(_TABLE[f"setp.{_name}"][1]), {}
+_PAIRS = {"f16x2": np.float16, "bf16x2": ml_dtypes.bfloat16}
 
 
 @cache
 def arithmetic(opcode):
     """A function from the operands' bits, as uint64 arrays, to the result's."""
     name, _, kind = opcode.rpartition(".")
+    if name in ("min.NaN", "max.NaN") and kind in _PAIRS:
+        return lambda x, y: _bits(_paired_extreme(name[:3], _PAIRS[kind])(x, y))
     if name not in _TABLE or not re.fullmatch(_TABLE[name][0], kind):
         raise Fault(f"unknown instruction {opcode}")
     _, function, others = _TABLE[name]

@@ -3,8 +3,9 @@
 import ctypes
 import sys
 from collections import defaultdict
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,20 +15,21 @@ from fillox.engine.core.buffer import CudaBuffer
 from fillox.engine.core.part import part_held_by
 from fillox.engine.core.source import Source
 from fillox.engine.core.stream import PLAIN, as_key
-from fillox.engine.cuda import runtime
+from fillox.engine.cuda import compiler
+from fillox.engine.cuda.geometry import Span
 from fillox.engine.dispatch import prepare, require_valid, run
 from fillox.engine.elementwise.base import program
 from fillox.engine.elementwise.parameters import unmarked
 from fillox.engine.generators import spec_of
 from fillox.engine.ir.program import Program
-from fillox.engine.tensor import resolve, work_for
+from fillox.engine.tensor import resolve, work_for, work_for_sum
 from tests.engine.cuda.interpreter import execute
 from tests.engine.cuda.memory import Fault, Memory
 
 needs_toolkit = pytest.mark.skipif(sys.platform != "linux", reason="NVIDIA's compilers need Linux")
 
 TURING, HOPPER = (7, 5), (9, 0)
-compiled = cache(runtime.ptx)
+compiled = cache(compiler.ptx)
 _GUARD = 64
 
 
@@ -47,16 +49,21 @@ def cases_by_spec():
 class InterpretedGpu:
     """Stands in for `runtime.Queue`. By default, each thread takes two steps of the loop."""
 
-    device = None
+    device = SimpleNamespace(multiprocessors=1)
 
     def __init__(self, capability=HOPPER, grid=None, edit=lambda ptx: ptx):
         self.capability, self.grid, self.edit = capability, grid, edit
         self.memory, self.launched, self.uploads = Memory(), [], 0
 
-    def launch(self, kernel, groups, arguments):
+    def launch(self, kernel, blocks, threads, arguments):
         self.launched.append(kernel)
-        ptx = self.edit(compiled(kernel, self.capability))
-        execute(ptx, *(self.grid or (-(-groups // 64), 32)), arguments, self.memory)
+        ptx, words = self.edit(compiled(kernel, self.capability)), np.frombuffer(arguments, "u8")
+        if not kernel.batched:
+            blocks, threads = self.grid or (-(-int(Span(*words[:4]).groups) // 64), 32)
+        execute(ptx, blocks, threads, words.tolist(), self.memory)
+
+    def uploads_freely(self):
+        return True
 
     def write(self, address, array):
         assert array.flags.c_contiguous
@@ -81,7 +88,7 @@ class InterpretedGpu:
             yield address
 
     def buffer(self, address, shape, strides, dtype):
-        return CudaBuffer(address, shape, strides, np.dtype(dtype), None, lambda: nullcontext(self))
+        return CudaBuffer(address, shape, strides, np.dtype(dtype), None, self)
 
     def _copy_of(self, array):
         low, high = np.lib.array_utils.byte_bounds(array)
@@ -90,7 +97,12 @@ class InterpretedGpu:
         address = allocation.address + array.ctypes.data - low
         return self.buffer(address, array.shape, array.strides, array.dtype)
 
-    def fill(self, out, rule, *, seed, name="", shape=None, index=None, offset=0, arrays=()):
+    def add(self, out, rule, *, scale=1.0, **arguments):
+        return self.fill(out, rule, scale=scale, **arguments)
+
+    def fill(
+        self, out, rule, *, seed, name="", shape=None, index=None, offset=0, arrays=(), scale=None
+    ):
         """Fill device memory that is laid out as `out` is, and copy it to `out`.
 
         Its lowest byte is `offset` elements past a 16-byte boundary. Faults unless every byte of
@@ -103,10 +115,14 @@ class InterpretedGpu:
         bits = f"V{out.itemsize}"
         on_device = np.ndarray(out.shape, bits, allocation.data, start, out.strides)
         part = part_held_by(out.shape, shape, index)
-        work = rule if isinstance(rule, Program) else work_for(rule, part.whole, out.dtype)
-        if isinstance(rule, Program) and rule.formula.adds:
+        if scale is not None:
+            work = work_for_sum(rule, part.whole, out.dtype, scale)
+        else:
+            work = rule if isinstance(rule, Program) else work_for(rule, part.whole, out.dtype)
+        if scale is not None or (isinstance(rule, Program) and rule.formula.adds):
             on_device[...] = out.view(bits)
-        buffer = self.buffer(allocation.address + start, out.shape, out.strides, out.dtype)
+        gaps = None if out.flags.c_contiguous else out.strides
+        buffer = self.buffer(allocation.address + start, out.shape, gaps, out.dtype)
         if not isinstance(work, Program) and (names := work.distribution._arrays):
             given = (np.asarray(unmarked(getattr(work.distribution, x))) for x in names)
             work = work._replace(arrays=tuple(map(self._copy_of, given)))

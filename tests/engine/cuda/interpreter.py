@@ -93,6 +93,8 @@ class _Grid:
                 self.load(_listed(first), rest[0], dtype)
             else:
                 self.store(first, _listed(rest[0]), dtype)
+        elif opcode == "atom.global.min.u64":
+            self.memory.lower(self.addresses(rest[0], 8), self.read(rest[1]))
         elif opcode in ("mov.b32", "mov.b64") and "{" in first + rest[0]:
             self.regroup(_listed(first), _listed(rest[0]), int(opcode[-2:]))
         else:

@@ -1,4 +1,4 @@
-"""Assembles PTX with NVIDIA's own tools, and counts instructions. Needs no GPU.
+"""Looks at the machine code that a GPU would be given. Needs no GPU.
 
 `python -m tests.engine.cuda.machine_code` prints the counts that docs/gpu.md gives.
 """
@@ -9,35 +9,31 @@ import tempfile
 from collections import deque
 from pathlib import Path
 
+import numpy as np
+
 import fillox as fx
+from fillox.engine.cuda.compiler import assemble
 from fillox.engine.cuda.geometry import group_size
 from fillox.engine.cuda.kernel import Kernel
+from fillox.engine.generators import spec_of
+from fillox.engine.tensor import work_for_sum
 from tests.engine.cuda.interpreted import HOPPER, compiled, spec_for
 
 
-def _run(tool, *arguments):
+def listing(ptx):
     from cuda.pathfinder import find_nvidia_binary_utility
 
-    path = find_nvidia_binary_utility(tool)
-    assert path, f"{tool} is missing: install the test group"
-    done = subprocess.run([path, *arguments], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout + done.stderr
-
-
-def assemble(ptx, *options, listing=False):
-    """ptxas's report, or the listing of the machine code."""
+    tool = find_nvidia_binary_utility("nvdisasm")
+    assert tool, "nvdisasm is missing: install the test group"
     with tempfile.TemporaryDirectory() as folder:
-        source, cubin = Path(folder, "kernel.ptx"), Path(folder, "kernel.cubin")
-        source.write_text(ptx)
-        architecture = re.search(r"\.target (\w+)", ptx)[1]
-        report = _run("ptxas", "-v", f"-arch={architecture}", *options, source, "-o", cubin)
-        return _run("nvdisasm", "-c", cubin) if listing else report
+        (cubin := Path(folder, "kernel.cubin")).write_bytes(assemble(ptx, HOPPER)[0])
+        return subprocess.check_output([tool, "-c", cubin], text=True)
 
 
-def spills(report):
+def spills(ptx, capability=HOPPER):
     """Bytes of local memory that a kernel needs, stores and loads."""
-    sizes = re.findall(r"(\d+) bytes (?:stack frame|spill)", report)
+    _, report = assemble(ptx, capability)
+    sizes = re.findall(r"(\d+) (?:bytes stack frame|bytes spill|stack)", report)
     assert sizes, report
     return sum(map(int, sizes))
 
@@ -68,16 +64,25 @@ def loop_length(listing):
                 paths.append((following, length + 1))
 
 
-def instructions_an_element(rule, dtype, rounds=10):
-    """For a contiguous array on sm_90."""
-    spec = spec_for(rule, dtype, ("philox", rounds))
-    listing = assemble(compiled(Kernel(spec, strided=False), HOPPER), listing=True)
-    return loop_length(listing) / group_size(spec.formula.stored.itemsize)
+def instructions_an_element(spec, batched=False):
+    """For a contiguous array on an H100."""
+    code = listing(compiled(Kernel(spec, batched=batched), HOPPER))
+    return loop_length(code) / group_size(spec.formula.stored.itemsize)
+
+
+def _row(rule, dtype):
+    plain, added = spec_for(rule, dtype), work_for_sum(rule, (1,), np.dtype(dtype), 1.0)
+    return [
+        instructions_an_element(plain),
+        instructions_an_element(spec_for(rule, dtype, ("philox", 7))),
+        instructions_an_element(plain, batched=True),
+        instructions_an_element(spec_of(added.formula, ("philox", 10))),
+    ]
 
 
 if __name__ == "__main__":
-    print("| Rule | dtype | 10 rounds | 7 rounds |\n|---|---|--:|--:|")
+    print("| Rule | dtype | `fill` | 7 rounds | `fill_many` | `add` |\n|---|---|--:|--:|--:|--:|")
     for rule in fx.Uniform(), fx.Normal(), fx.TruncatedNormal(low=-2, high=2):
         for dtype in "float32", "bfloat16":
-            counts = (f"{instructions_an_element(rule, dtype, rounds):.1f}" for rounds in (10, 7))
+            counts = (f"{count:.1f}" for count in _row(rule, dtype))
             print(f"| `{rule!r}`", dtype, *counts, sep=" | ", end=" |\n")

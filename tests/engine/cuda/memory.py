@@ -10,10 +10,9 @@ class Fault(AssertionError):
 
 
 class Allocation:
-    def __init__(self, address, size):
-        self.address = address
-        self.data = np.full(size, POISON, np.uint8)
-        self.written = np.zeros(size, bool)
+    def __init__(self, address, data):
+        self.address, self.data = address, data
+        self.written = np.zeros(len(data), bool)
         """Which bytes kernels or copies have stored since `forget_writes`."""
 
     def offsets(self, addresses, size):
@@ -26,16 +25,22 @@ class Allocation:
 class Memory:
     def __init__(self):
         self.allocations = {}
-        # Large allocations straddle a multiple of 2^32, so that addresses carry.
-        self._next = (0x7F01 << 32) - 512
+        # Past the host's addresses. Large allocations straddle a multiple of 2^32, and so carry.
+        self._next = (1 << 48) + (0x7F01 << 32) - 512
 
     def allocate(self, size):
-        allocation = self.allocations[self._next] = Allocation(self._next, size)
         self._next += 1 << 40
+        return self.adopt(self._next, np.full(size, POISON, np.uint8))
+
+    def adopt(self, address, data):
+        allocation = self.allocations[address] = Allocation(address, data)
         return allocation
 
     def free(self, address):
         del self.allocations[address]
+
+    def holds(self, address):
+        return any(0 <= address - at < len(x.data) for at, x in self.allocations.items())
 
     def holding(self, address):
         for allocation in self.allocations.values():
@@ -47,19 +52,35 @@ class Memory:
         for allocation in self.allocations.values():
             allocation.written[:] = False
 
+    def _reached(self, addresses, size):
+        """Each allocation, which of the addresses are in it, and the offsets of their bytes."""
+        left = np.arange(len(addresses))
+        while len(left):
+            allocation = self.holding(int(addresses[left[0]]))
+            inside = addresses[left] - np.uint64(allocation.address) < len(allocation.data)
+            chosen, left = left[inside], left[~inside]
+            yield allocation, chosen, allocation.offsets(addresses[chosen], size)
+
     def load(self, addresses, size):
         """A row of `size` bytes for each address."""
-        allocation = self.holding(int(addresses[0]))
-        offsets = allocation.offsets(addresses, size)
-        return allocation.data[offsets]
+        rows = np.empty((len(addresses), size), np.uint8)
+        for allocation, chosen, offsets in self._reached(addresses, size):
+            rows[chosen] = allocation.data[offsets]
+        return rows
 
     def store(self, addresses, rows):
+        for allocation, chosen, offsets in self._reached(addresses, rows.shape[1]):
+            before = np.count_nonzero(allocation.written)
+            allocation.data[offsets], allocation.written[offsets] = rows[chosen], True
+            if np.count_nonzero(allocation.written) != before + offsets.size:
+                raise Fault("a byte was written twice")
+
+    def lower(self, addresses, bounds):
+        """An atomic minimum of uint64, which many threads may take of one word."""
         allocation = self.holding(int(addresses[0]))
-        offsets = allocation.offsets(addresses, rows.shape[1])
-        before = np.count_nonzero(allocation.written)
-        allocation.data[offsets], allocation.written[offsets] = rows, True
-        if np.count_nonzero(allocation.written) != before + rows.size:
-            raise Fault("a byte was written twice")
+        np.minimum.at(
+            allocation.data.view("u8"), allocation.offsets(addresses, 8)[:, 0] // 8, bounds
+        )
 
     def copy_in(self, address, data):
         self.store(np.array([address], np.uint64), np.frombuffer(data, np.uint8)[None])

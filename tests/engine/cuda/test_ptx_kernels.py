@@ -1,13 +1,17 @@
 """Every kernel is compiled, assembled and executed, and gives the CPU's bytes."""
 
 from dataclasses import replace
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pytest
 
 import fillox as fx
 from fillox._check.table import pinned
+from fillox.engine.core.dtypes import FLOATS
 from fillox.engine.cuda.kernel import Kernel
+from fillox.engine.ir.lanes import U32, pick
+from fillox.engine.ir.program import Program
 from tests.engine.cuda.interpreted import (
     HOPPER,
     TURING,
@@ -17,7 +21,8 @@ from tests.engine.cuda.interpreted import (
     needs_toolkit,
     spec_for,
 )
-from tests.engine.cuda.machine_code import assemble, instructions_an_element, loop_length, spills
+from tests.engine.cuda.machine_code import instructions_an_element, listing, loop_length, spills
+from tests.support.programs import on_cpu
 
 pytestmark = needs_toolkit
 
@@ -67,7 +72,7 @@ def test_kernels_assemble_without_spills_and_give_the_pinned_and_the_cpus_bytes(
     kernels = {Kernel(spec, strided) for strided in (False, True)}
     for kernel in kernels:
         assert "st.global.v4.u32" in compiled(kernel, HOPPER)
-        assert spills(assemble(compiled(kernel, HOPPER))) == 0
+        assert spills(compiled(kernel, HOPPER)) == 0
 
     gpu, first = InterpretedGpu(), CASES[spec][0]
     assert {c.name: c.digest(gpu.fill) for c in CASES[spec]} == {
@@ -97,7 +102,7 @@ def test_kernels_assemble_without_spills_and_give_the_pinned_and_the_cpus_bytes(
 def test_oldest_gpu_gives_the_same_bytes_without_packed_conversions(spec):
     gpu, case = InterpretedGpu(TURING), CASES[spec][-1]
     assert agrees(gpu, case.rule.resolve(case.parts[0][0]), case.dtype, 5, 0, 1001)
-    assert spills(assemble(compiled(*gpu.launched, TURING))) == 0
+    assert spills(compiled(*gpu.launched, TURING), TURING) == 0
 
 
 @pytest.mark.parametrize("capability", [(7, 5), (8, 0), (8, 9), (10, 0), (12, 0)], ids=str)
@@ -105,21 +110,21 @@ def test_each_generation_assembles_and_runs_a_strided_kernel(capability):
     gpu, out = InterpretedGpu(capability), np.empty((9, 40), "bfloat16")[:, :35]
     expected = fx.sample(out.shape, fx.Normal(), seed=1, dtype=out.dtype)
     assert gpu.fill(out, fx.Normal(), seed=1).tobytes() == expected.tobytes()
-    assert spills(assemble(compiled(*gpu.launched, capability))) == 0
+    assert spills(compiled(*gpu.launched, capability), capability) == 0
 
 
 @pytest.mark.parametrize("itemsize", [1, 2, 4, 8])
 def test_copy_kernels_assemble_without_spills(itemsize):
     gpu = InterpretedGpu()
     gpu.fill(np.empty((5, 7), f"i{itemsize}", order="F"), fx.identity(), seed=0)
-    assert spills(assemble(compiled(*gpu.launched, HOPPER))) == 0
+    assert spills(compiled(*gpu.launched, HOPPER)) == 0
 
 
 @pytest.mark.parametrize("kind", {type(case.rule).__name__: 0 for case in CASES[None]})
 def test_rules_of_several_steps_arrive_with_their_pinned_digests(kind):
     gpu, cases = InterpretedGpu(), [x for x in CASES[None] if type(x.rule).__name__ == kind]
     assert {x.name: x.digest(gpu.fill) for x in cases} == {x.name: PINNED[x.name] for x in cases}
-    assert not any(spills(assemble(compiled(kernel, HOPPER))) for kernel in set(gpu.launched))
+    assert not any(spills(compiled(kernel, HOPPER)) for kernel in set(gpu.launched))
 
 
 @pytest.mark.parametrize("dtype", ["bool", "float32", "float64"])
@@ -138,7 +143,7 @@ def test_mask_words_that_tie_are_settled_by_the_next_plane(dtype):
 )
 def test_float32_takes_few_machine_instructions_an_element(rule, most):
     # Ten rounds of Philox alone need nine.
-    assert 9 < instructions_an_element(rule, "float32") <= most
+    assert 9 < instructions_an_element(spec_for(rule, "float32")) <= most
 
 
 def test_loop_length_follows_branches():
@@ -152,12 +157,28 @@ def test_spills_are_noticed():
     spec = spec_for(fx.TruncatedNormal(low=3, high=9), "float64")
     ptx = compiled(Kernel(spec, strided=True), HOPPER)
     ptx = ptx.replace(".minnctapersm 2", ".maxnreg 24").replace(".maxntid 256, 1, 1", "")
-    assert spills(assemble(ptx)) > 0
+    assert spills(ptx) > 0
 
 
 def test_clamp_is_not_assembled_as_min_and_max_which_order_the_zeros():
     spec = spec_for(fx.Uniform(100.1, 101.3), "float32")
-    listing = assemble(compiled(Kernel(spec, strided=False), HOPPER), listing=True)
+    code = listing(compiled(Kernel(spec), HOPPER))
     assert spec.formula.clamped
-    assert "FSETP" in listing
-    assert "FMNMX" not in listing
+    assert "FSETP" in code
+    assert "FMNMX" not in code
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_16_bit_floats_are_clamped_in_pairs_but_zeros_keep_their_signs(dtype):
+    stored, edges = FLOATS[np.dtype(dtype)], [-1.0, -0.0, 0.0, 2.0**-24, 1.0]
+    values = np.array([*edges, *(-x for x in edges), 1e-42, -1e-42, 1.003, 1e30, -1e30], "f4")
+
+    def listed(block, *given):
+        return [pick(given, i.resize(U32)) for i in block.indices()]
+
+    for bounds in combinations_with_replacement([*edges[:3], -0.0, *edges[3:]], 2):
+        program = Program.of_floats(listed, stored, *values.tolist(), 0.5, *bounds, clamped=True)
+        found = InterpretedGpu().fill(np.empty(16, dtype), program, seed=0)
+        assert found.tobytes() == on_cpu(np.empty(16, dtype), program, seed=0).tobytes(), bounds
+    code = listing(compiled(Kernel(spec_for(fx.Uniform(), dtype)), HOPPER))
+    assert code.count("HMNMX2") == 8

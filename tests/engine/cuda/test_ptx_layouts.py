@@ -115,7 +115,8 @@ def test_groups_numbered_past_32_bits_land_in_the_right_place(monkeypatch):
         address, strides = tail.address + 512 - 4 * part.size, (4 * part.shape[1], 4)
         out = gpu.buffer(address, part.shape, strides, "uint32")
         dispatch.run(dispatch.prepare(resolve(rule, shape).work, as_key(SEED), out, part), None)
-        [(kernel, groups, arguments)] = launched
+        [(kernel, _, _, packed)] = launched
+        _, _, groups, *_ = arguments = np.frombuffer(packed, "u8").tolist()
         ptx = compiled(kernel, HOPPER).replace("%ctaid.x", str(groups // 32 - 1))
         execute(ptx.replace("%nctaid.x", str(groups // 32)), 1, 32, arguments, gpu.memory)
         assert (

@@ -6,6 +6,7 @@ from numba import cuda
 
 import fillox as fx
 from tests.engine.cuda.fake_driver import driver
+from tests.engine.cuda.memory import POISON
 from tests.fillox.buffers.device_scenarios import SEED, Foreign
 from tests.support.advice import advised
 
@@ -35,6 +36,23 @@ def test_the_output_or_a_view_of_it_can_be_the_parameter():
     out, transposed = on_device(values), Foreign()
     transposed.interface = out.interface | {"strides": (4, 28), "data": (out.memory.address, True)}
     assert fx.fill(out, fx.Rayleigh(transposed), seed=SEED).holds(fx.Rayleigh(values.T))
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_the_first_bad_element_is_found_by_one_launch_and_a_word_of_its_answer(monkeypatch, order):
+    values, out, sizes = np.ones((70, 301), "f4"), Foreign((70, 301)), []
+    values[[69, 41, 41, 42], [300, 300, 77, 0]] = -1, np.nan, -2, -3
+
+    def copy(self, host, address, size, stream, original=type(driver).cuMemcpyDtoHAsync):
+        sizes.append((size, sum(work.what == "launch" for work in driver.queued)))
+        original(self, host, address, size, stream)
+
+    driver.queued.clear()
+    monkeypatch.setattr(type(driver), "cuMemcpyDtoHAsync", copy)
+    with pytest.raises(ValueError, match=r"scale\[41, 77\].*-2"):
+        fx.fill(out, fx.Rayleigh(on_device(values, order=order)), seed=SEED)
+    assert sizes[0] == (8, 1)
+    assert (out.memory.data == POISON).all()
 
 
 def test_one_row_is_copied_from_the_device():
@@ -68,6 +86,5 @@ def test_a_users_kernel_is_launched_with_a_key():
     def kernel(x, key):
         x[cuda.grid(1)] = normal(key, cuda.grid(1), 0.5, 2.0)
 
-    # The stand-in interprets PTX, of which there is none with link-time optimisation.
-    cuda.jit(kernel, launch_bounds=32, lto=False)[128, 32](out, fx.numba.key(SEED))
+    cuda.jit(kernel)[128, 32](out, fx.numba.key(SEED))
     assert out.holds()

@@ -14,7 +14,7 @@ import fillox as fx
 from fillox._check.cases import cases
 from fillox._check.run import check
 from fillox.engine.core.stream import PLAIN
-from fillox.engine.cuda import runtime
+from fillox.engine.cuda import compiler
 from fillox.engine.cuda.kernel import Kernel
 from fillox.engine.elementwise.base import program
 from fillox.engine.generators import spec_of
@@ -22,8 +22,6 @@ from tests.engine.cuda.fake_driver import Work, driver
 from tests.engine.cuda.interpreter import parse
 from tests.engine.cuda.memory import POISON
 from tests.support.advice import advised
-
-pytestmark = pytest.mark.filterwarnings("error::numba.cuda.core.errors.NumbaPerformanceWarning")
 
 RULE, SEED = fx.Normal(0.5, 2), (1 << 128) - 12345
 FIRST, SECOND = 0x1000, 0x2000
@@ -50,10 +48,8 @@ class Foreign:
     def __cuda_array_interface__(self):
         return self.interface
 
-    def holds(self, rule=RULE, shape=None, index=None):
-        expected = fx.sample(
-            shape or self.host.shape, rule, seed=SEED, dtype=self.dtype, index=index
-        )
+    def holds(self, rule=RULE, shape=None, **more):
+        expected = fx.sample(shape or self.host.shape, rule, seed=SEED, dtype=self.dtype, **more)
         return self.host.tobytes() == expected.tobytes()
 
 
@@ -85,11 +81,7 @@ def test_fill_runs_on_the_arrays_device_and_restores_the_current_one():
 def test_launched_code_is_the_code_that_the_other_tests_execute():
     fx.fill(Foreign(), RULE, seed=SEED)
     kernel = Kernel(spec_of(program(RULE, np.dtype(np.float32)).formula, PLAIN), strided=False)
-
-    def body(ptx):
-        return parse(re.sub(r"_ZN\w+_param", "param", ptx))
-
-    assert body(runtime.ptx(kernel, (9, 0))) in map(body, driver.kernels)
+    assert parse(compiler.ptx(kernel, (9, 0))) in map(parse, driver.kernels)
 
 
 @pytest.mark.parametrize("stream", [None, 1, 2, "side"])
@@ -97,21 +89,11 @@ def test_fill_only_queues_one_launch_on_the_exported_stream(stream):
     stream = driver.new_stream(0) if stream == "side" else stream
     fx.fill(Foreign(order="F"), RULE, seed=SEED)
     driver.calls.clear()
-    references, out = driver.references.copy(), Foreign(order="F", stream=stream)
+    out = Foreign(order="F", stream=stream)
     fx.fill(out, RULE, seed=SEED, shape=(9, 1 << 40), index=np.s_[::-2, -7:])
     assert out.holds(shape=(9, 1 << 40), index=np.s_[::-2, -7:])
     assert driver.queued[1:] == [Work("launch", 0, stream or 0)]
     assert not [name for name in driver.calls if re.search("Sync|Mem|Library", name)]
-    assert driver.references == references
-
-
-def test_fill_many_queues_each_array_on_its_own_device_beside_the_cpus():
-    outs = {"first": Foreign(), "host": np.empty((5, 7), np.float32), "second": Foreign(device=1)}
-    fx.fill_many({name: (out, RULE) for name, out in outs.items()}, seed=SEED)
-    assert driver.queued == [Work("launch", 0, 0), Work("launch", 1, 0)]
-    for name, out in outs.items():
-        expected = fx.sample((5, 7), RULE, seed=SEED, name=name)
-        assert np.array_equal(getattr(out, "host", out), expected)
 
 
 def test_stream_is_read_once_the_arrays_device_is_current():
@@ -144,11 +126,13 @@ def test_torch_tensor_is_filled_on_torchs_current_stream(monkeypatch):
 
         is_cpu, is_cuda, device = False, True, torch.device("cuda", 1)
 
+        def get_device(self):
+            return 1
+
         def data_ptr(self):
             return out.memory.address
 
-    streams = {OnGpu.device: SimpleNamespace(cuda_stream=side)}
-    monkeypatch.setattr(torch.cuda, "current_stream", streams.get)
+    monkeypatch.setattr(torch._C, "_cuda_getCurrentRawStream", {1: side}.get, raising=False)
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     fx.fill(torch.empty(7, 5, dtype=torch.bfloat16).T.as_subclass(OnGpu), RULE, seed=SEED)
     assert out.holds()
@@ -173,6 +157,40 @@ def test_index_table_lives_and_dies_in_stream_order():
     assert not [name for name in driver.calls if "Synchronize" in name]
 
 
+def test_a_driver_that_cannot_allocate_in_stream_order_frees_once_the_stream_is_done():
+    out, index = Foreign(device=1, stream=driver.new_stream(1)), np.s_[[8, 0, 0, 3, -1], 3:10]
+    held = set(driver.memory.allocations)
+    fx.fill(out, RULE, seed=SEED, shape=(9, 11), index=index)
+    assert out.holds(shape=(9, 11), index=index)
+    steps = [
+        "cuMemAlloc",
+        "cuMemcpyHtoDAsync",
+        "cuLaunchKernel",
+        "cuStreamSynchronize",
+        "cuMemFree",
+    ]
+    assert [name for name in driver.calls if re.search("Mem|Launch|Sync", name)] == steps
+    assert set(driver.memory.allocations) == held
+
+
+def test_a_repeated_fill_asks_the_driver_only_where_it_is():
+    driver.stack[:], out = [FIRST], Foreign()
+    fx.fill(out, RULE, seed=0)
+    driver.calls.clear()
+    fx.fill(out, fx.kaiming_normal(), seed=1)
+    assert driver.calls == ["cuPointerGetAttribute", *["cuCtxGetCurrent"] * 2, "cuLaunchKernel"]
+
+
+@pytest.mark.parametrize(
+    ("status", "message"), [(3, "forked after CUDA started"), (700, "ILLEGAL_ADDRESS")]
+)
+def test_a_failure_of_the_driver_is_raised_by_name(monkeypatch, status, message):
+    monkeypatch.setattr(type(driver), "cuLaunchKernel", lambda *_: status)
+    with pytest.raises(RuntimeError, match=f"cuLaunchKernel failed.*{message}"):
+        fx.fill(Foreign(), RULE, seed=SEED)
+    assert not driver.stack
+
+
 @pytest.mark.parametrize(("order", "steps"), [("C", "copy"), ("F", "allocate copy launch free")])
 def test_structured_rule_is_copied_on_the_stream(order, steps):
     out = Foreign(order=order, stream=2)
@@ -182,12 +200,13 @@ def test_structured_rule_is_copied_on_the_stream(order, steps):
 
 def test_graph_capture_takes_a_launch_but_refuses_a_copy_from_the_host():
     out = Foreign(stream=driver.new_stream(0))
-    driver.capturing.add(out.interface["stream"])
+    launches = driver.capturing[out.interface["stream"]] = []
     fx.fill(out, RULE, seed=SEED)
     with advised("Fill before the capture"):
         fx.fill(out, fx.identity(), seed=SEED)
-    assert out.holds()
     driver.capturing.clear()
+    launches.pop()()
+    assert out.holds()
     assert fx.fill(out, fx.identity(), seed=SEED).holds(fx.identity())
 
 

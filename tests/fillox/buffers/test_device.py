@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -32,9 +33,9 @@ def last_line_of(code, **environment):
 
 
 @needs_toolkit
-@pytest.mark.parametrize("scenarios", ["device_scenarios.py", "array_scenarios.py"])
-def test_public_fill_reaches_the_driver_with_the_right_arguments_stream_and_device(scenarios):
-    report = run_tests(Path(__file__).with_name(scenarios))
+def test_public_fill_reaches_the_driver_with_the_right_arguments_stream_and_device():
+    files = (f"{name}_scenarios.py" for name in ("device", "array", "batch"))
+    report = run_tests(*map(Path(__file__).with_name, files))
     assert " passed" in report
 
 
@@ -62,6 +63,7 @@ def test_empty_array_needs_no_device():
     assert fx.fill(out, fx.kaiming_normal(), seed=0) is out
 
 
+STAND_IN = "import tests.engine.cuda.fake_driver as f; f.install()"
 FILL = f"""
 import types, fillox
 fillox.fill(types.SimpleNamespace(__cuda_array_interface__={ARRAY}), fillox.Normal(), seed=0)
@@ -75,9 +77,7 @@ def test_error_without_the_extra_says_what_to_install():
 
 
 @needs_toolkit
-@pytest.mark.parametrize(
-    "before", ["", "import tests.engine.cuda.fake_driver as f; f.install()"], ids=["bare", "driver"]
-)
+@pytest.mark.parametrize("before", ["", STAND_IN], ids=["bare", "driver"])
 def test_error_without_a_gpu_says_what_to_install(before):
     line = last_line_of(before + FILL, CUDA_VISIBLE_DEVICES="")
     assert line.startswith("RuntimeError: Filling a CUDA array needs an NVIDIA GPU and its driver.")
@@ -85,7 +85,32 @@ def test_error_without_a_gpu_says_what_to_install(before):
 
 @needs_toolkit
 def test_simulator_is_refused():
-    assert quoted("Unset NUMBA_ENABLE_CUDASIM", last_line_of(FILL, NUMBA_ENABLE_CUDASIM="1"))
+    code = "from fillox.engine.cuda import compiler; compiler.numba_cuda()"
+    assert quoted("Unset NUMBA_ENABLE_CUDASIM", last_line_of(code, NUMBA_ENABLE_CUDASIM="1"))
+
+
+@needs_toolkit
+def test_driver_that_is_older_than_the_libraries_is_named():
+    line = last_line_of(STAND_IN + FILL, STAND_IN_DRIVER="12080")
+    assert line.startswith("RuntimeError: The driver runs CUDA 12, but the libraries here are for")
+    assert quoted("Update the driver, or for one from 525 on, run: pip install", line)
+
+
+@needs_toolkit
+def test_second_process_compiles_nothing_and_a_damaged_entry_is_only_a_miss(tmp_path):
+    code = f"""{STAND_IN}
+import sys, types, fillox
+memory = f.driver.allocate(48, 0)
+out = {ARRAY} | {{"data": (memory.address, False)}}
+fillox.fill(types.SimpleNamespace(__cuda_array_interface__=out), fillox.Normal(), seed=0)
+print(memory.data.tobytes().hex(), "numba.cuda" in sys.modules)
+"""
+    expected = fx.sample(12, fx.Normal(), seed=0).tobytes().hex()
+    run = partial(last_line_of, code, FILLOX_CACHE_DIR=str(tmp_path), CUDA_VISIBLE_DEVICES="0")
+    assert [run(), run()] == [f"{expected} True", f"{expected} False"]
+    [entry] = tmp_path.glob("*/box_muller*")
+    entry.write_bytes(entry.read_bytes().replace(b"-766435501", b"-766435503"))
+    assert run() == f"{expected} True"
 
 
 @needs_toolkit

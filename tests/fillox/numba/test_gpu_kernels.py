@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 import fillox as fx
-from fillox.engine.cuda.runtime import numba_cuda
+from fillox.engine.cuda.compiler import numba_cuda
 from fillox.numba import key, sampler
 from tests.engine.cuda.interpreted import HOPPER, needs_toolkit
 from tests.engine.cuda.interpreter import execute
-from tests.engine.cuda.machine_code import assemble, spills
+from tests.engine.cuda.machine_code import spills
 from tests.engine.cuda.memory import Memory
 from tests.support.cases import assert_same_bytes
 from tests.support.embedded import CASES, NAME, SEED, START, for_cases, in_bulk
@@ -47,7 +47,7 @@ def on_gpu(monkeypatch, one, dtype, parameters, seed=SEED, capability=HOPPER):
     signature = tuple(map(numba.typeof, [key(seed), *arrays]))
     chosen = with_row if is_row else kernel
     ptx, _ = cuda.compile_ptx(chosen, signature, cc=capability, fastmath=True)
-    assert spills(assemble(ptx)) == 0
+    assert spills(ptx, capability) == 0
     execute(ptx, COUNT // 32, 32, arguments, memory)
     return memory.allocations[arguments[len(key(seed)) + 4]].data.view(dtype)
 
