@@ -1,100 +1,118 @@
-"""Tests fillox on a real GPU, then times it: `python -m asv_bench.gpu_check [--report FILE]`.
+"""Tests fillox on a real GPU, then times it, in under 8 minutes.
 
-Runs from a checkout, given numba, numba-cuda, ml_dtypes, torch, CuPy and pytest. The exit status
-is that of the tests. Speeds are reported beside their goals, and fail nothing.
+Runs from a checkout, given numba, numba-cuda, ml_dtypes, torch, CuPy, pytest and compute-sanitizer.
+Each section has a process of its own, so one that fails, hangs or faults stops no other. The exit
+status is 1 if any did. Speeds are reported beside their goals, and fail nothing.
 """
 
 import argparse
+import os
+import shutil
 import subprocess
 import sys
-import timeit
-from contextlib import suppress
-from itertools import product
+import time
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import distributions
 from pathlib import Path
+from typing import NamedTuple
 
-from asv_bench.benchmarks import gpu
 from fillox._check.run import describe
 
-TESTS = "tests/fillox/buffers/test_device_on_gpu.py"
-GOALS = [
-    ("uniform", "plain fill", 0.9),
-    ("normal", "torch", 1),
-    ("normal", "cuRAND Philox", 1),
-    ("truncated normal", "torch", 5),
-]
+ROOT = Path(__file__).parent.parent
+PYTHON = [sys.executable]
+TESTS_SECONDS = 240
+TABLES_SECONDS = {"rates": 100, "grids": 50, "others": 50}
+PACKAGES = "torch ", "cupy", "cuda-bindings", "nvidia-nvjitlink", "nvidia-nvvm", "nvidia-curand"
 
 
-def row(*cells):
-    return "| " + " | ".join(cells) + " |"
+class Section(NamedTuple):
+    name: str
+    command: list[str]
+    must_report: str = ""
+    """For a control, what its output must hold, whatever its exit status."""
 
 
-def heading(*cells):
-    return f"\n{row(*cells)}\n{row(*['---'] * len(cells))}"
+def tests():
+    pytest = [*PYTHON, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
+    tool = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
+    # The bindings look up functions that a driver may lack, which would count as errors.
+    sanitizer = [tool, "--tool", "memcheck", "--error-exitcode", "1", "--report-api-errors", "no"]
+    digests = "tests/gpu/test_digests.py::test_pinned"
+    return [
+        *(Section(f"digests {i + 1} of 4", [*pytest, f"{digests}[{i}]"]) for i in range(4)),
+        *(
+            Section(name, [*pytest, f"tests/gpu/test_{name}.py"])
+            for name in ("values", "arrays", "streams", "samplers", "models")
+        ),
+        Section("heads and tails", [*sanitizer, *pytest, "tests/gpu/test_edges.py"]),
+        Section(
+            "sanitizer control",
+            [*sanitizer, *PYTHON, "-m", "tests.gpu.test_edges"],
+            "Invalid __global__ write",
+        ),
+    ]
 
 
-def throughput():
-    speeds = {}
-    yield heading(f"GB/s on {gpu.BYTES >> 30} GiB", *gpu.LIBRARIES)
-    for dtype, rule in product(gpu.DTYPES, gpu.RULES):
-        out, cells = gpu.buffer(dtype), dict.fromkeys(gpu.LIBRARIES, "")
-        for library in gpu.LIBRARIES:
-            with suppress(NotImplementedError):
-                speed = gpu.gigabytes_a_second(gpu.filler(library, rule, out), out)
-                speeds[library, rule, dtype], cells[library] = speed, f"{speed:.0f}"
-        yield row(f"{dtype} {rule}", *cells.values())
-    yield heading("float32", "fillox's speed, relative to", "measured", "goal on an H100")
-    for rule, peer, goal in GOALS:
-        ratio = speeds["fillox", rule, "float32"] / speeds[peer, rule, "float32"]
-        yield row(rule, peer, f"{ratio:.2f}", str(goal))
+def run(section, deadline, logs, mode):
+    """Whether it passed, a line that says so, and its output."""
+    log, start = logs / f"{section.name.replace(' ', '_')}.log", time.monotonic()
+    # Other projects' plugins can take seconds to import.
+    variables = {"FILLOX_GPU_CHECK": mode, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    with log.open("w", encoding="utf-8") as file:
+        options = {"stdout": file, "stderr": file, "cwd": ROOT, "env": os.environ | variables}
+        try:
+            status = subprocess.run(section.command, timeout=deadline - start, **options).returncode
+        except (OSError, subprocess.TimeoutExpired) as error:
+            status = 1
+            print(error, file=file)
+    output = log.read_text(encoding="utf-8", errors="replace")
+    passed = section.must_report in output if section.must_report else not status
+    verdict = f"{'passed' if passed else 'FAILED'} in {time.monotonic() - start:.0f} s"
+    return passed, f"- {section.name}: {verdict}", output
 
 
-def layouts():
-    yield heading("float32 normal", "GB/s")
-    benchmark = gpu.Layouts()
-    for layout in benchmark.params[0]:
-        benchmark.setup(layout)
-        yield row(layout, f"{benchmark.track_normal(layout):.0f}")
+def tail(output):
+    return ["```", *(line[:160] for line in output.splitlines()[-12:]), "```"]
 
 
-def overheads():
-    cuda, launch = gpu.require("torch").cuda, gpu.Launch()
-    launch.setup()
-    seconds = min(timeit.repeat(launch.time_small_fill, number=200, repeat=9)) / 200
-    yield f"\nHost time for a small fill: {seconds * 1e6:.0f} microseconds."
-    fill = gpu.filler("fillox", "normal", gpu.buffer("float32"))
-    free, _ = cuda.mem_get_info()
-    fill()
-    yield f"Device memory taken by a large fill: {free - cuda.mem_get_info()[0]} bytes."
-
-
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser("python -m asv_bench.gpu_check", description=__doc__)
     parser.add_argument("--report", type=Path, default=Path("gpu_check.md"), help="%(default)s")
-    report = parser.parse_args().report
+    parser.add_argument("--small", action="store_true", help="tiny buffers, for a rehearsal")
+    parser.add_argument("--few", action="store_true", help="only the first case of each test")
+    given = parser.parse_args(arguments)
     try:
-        # Without these, tests would be skipped and seem to pass.
         machine = describe("cuda")
-        machine += [f"{name} {gpu.require(name).__version__}" for name in ("torch", "cupy")]
-        gpu.buffer("float32", 0)
     except (ImportError, RuntimeError) as error:
         sys.exit(f"Cannot check a GPU here: {error}")
+    installed = (f"{x.name} {x.version}" for x in distributions())
+    peers = {x for x in installed if x.startswith(PACKAGES)}
+    (logs := given.report.with_name(f"{given.report.stem}_logs")).mkdir(parents=True, exist_ok=True)
+    mode, failures = "check" + " small" * given.small + " few" * given.few, 0
 
     # Line by line, so that a run which is cut short keeps what it found.
-    with report.open("w", buffering=1) as file:
+    with given.report.open("w", encoding="utf-8") as file:
 
         def say(*lines):
             for stream in sys.stdout, file:
                 print(*lines, sep="\n", file=stream, flush=True)
 
-        say(*(f"- {line}" for line in machine))
-        command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "--durations=3", TESTS]
-        status = subprocess.run(command, cwd=Path(__file__).parent.parent).returncode
-        say(f"- GPU tests: {'FAILED' if status else 'passed'}")
-        for section in throughput, layouts, overheads:
-            for line in section():
-                say(line)
-    sys.exit(status)
+        say(*(f"- {line}" for line in [*machine, ", ".join(sorted(peers))]), "")
+        deadline = time.monotonic() + TESTS_SECONDS
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            for passed, line, output in pool.map(lambda x: run(x, deadline, logs, mode), tests()):
+                say(line, *([] if passed else tail(output)))
+                failures += not passed
+        # One at a time, and each also has the time that those before it left.
+        for name, seconds in TABLES_SECONDS.items():
+            section = Section(name, [*PYTHON, "-m", "asv_bench.gpu_timings", name])
+            passed, line, output = run(section, deadline := deadline + seconds, logs, mode)
+            table = [x for x in output.splitlines() if x.startswith("|") or not x]
+            say("", line, *table, *([] if passed else tail(output)))
+            failures += not passed
+        say("", f"{failures} sections failed. Each one's whole output is in {logs}.")
+    return int(bool(failures))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,12 +1,13 @@
-"""fillox beside torch and cuRAND, on 4 GiB of GPU memory. Skipped without a GPU."""
+"""fillox beside torch and cuRAND, in GPU memory. Skipped without a GPU."""
 
+import ctypes
 import statistics
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 
 import fillox as fx
 
-BYTES = 4 << 30
+ELEMENTS = 1 << 30
 RULES = {
     "uniform": fx.Uniform(),
     "normal": fx.Normal(),
@@ -14,6 +15,7 @@ RULES = {
 }
 DTYPES = ["float32", "bfloat16"]
 LIBRARIES = ["fillox", "fillox, 7 rounds", "torch", "cuRAND Philox", "plain fill"]
+_PHILOX4_32_10 = 161
 
 
 def require(name):
@@ -23,13 +25,32 @@ def require(name):
         raise NotImplementedError(f"needs {name}") from error
 
 
-def buffer(dtype, nbytes=BYTES):
+def buffer(dtype, count=ELEMENTS):
     torch = require("torch")
     if not torch.cuda.is_available():
         raise NotImplementedError("needs a GPU")
     require("numba_cuda")
-    kind = getattr(torch, dtype)
-    return torch.empty(nbytes // kind.itemsize, dtype=kind, device="cuda")
+    return torch.empty(count, dtype=getattr(torch, dtype), device="cuda")
+
+
+def _checked(status, function, _):
+    if status:
+        raise RuntimeError(f"{function.__name__} failed with status {status}")
+
+
+@cache
+def curand():
+    """The library, and a generator. CuPy's methods allocate, and pass twice over a uniform."""
+    library = ctypes.CDLL(require("cuda.pathfinder").load_nvidia_dynamic_lib("curand").abs_path)
+    pointer, real = ctypes.c_void_p, ctypes.c_float
+    for function, arguments in (
+        (library.curandCreateGenerator, [pointer, ctypes.c_int]),
+        (library.curandGenerateUniform, [pointer, pointer, ctypes.c_size_t]),
+        (library.curandGenerateNormal, [pointer, pointer, ctypes.c_size_t, real, real]),
+    ):
+        function.argtypes, function.errcheck = arguments, _checked
+    library.curandCreateGenerator(ctypes.byref(generator := pointer()), _PHILOX4_32_10)
+    return library, generator
 
 
 def filler(library, rule, out):
@@ -44,33 +65,32 @@ def filler(library, rule, out):
         return {"uniform": out.uniform_, "normal": out.normal_, "truncated normal": truncated}[rule]
     if rule == "truncated normal" or out.element_size() != 4:
         raise NotImplementedError("cuRAND has no such call")
-    # CuPy's own methods would allocate, and make a second pass over a uniform.
-    curand = require("cupy_backends.cuda.libs").curand
-    generator = curand.createGenerator(curand.CURAND_RNG_PSEUDO_PHILOX4_32_10)
+    calls, generator = curand()
     if rule == "uniform":
-        return partial(curand.generateUniform, generator, out.data_ptr(), out.numel())
-    return partial(curand.generateNormal, generator, out.data_ptr(), out.numel(), 0.0, 1.0)
+        return partial(calls.curandGenerateUniform, generator, out.data_ptr(), out.numel())
+    return partial(calls.curandGenerateNormal, generator, out.data_ptr(), out.numel(), 0.0, 1.0)
 
 
-def gigabytes_a_second(fill, out, repeats=9, calls=5):
-    """The median, by CUDA events. Calls are queued back to back, which hides their launch."""
-    cuda, seconds = require("torch").cuda, []
-    for _ in range(repeats):
-        start, end = cuda.Event(enable_timing=True), cuda.Event(enable_timing=True)
-        fill()
-        start.record()
-        for _ in range(calls):
-            fill()
-        end.record()
-        end.synchronize()
-        seconds.append(start.elapsed_time(end) / 1e3 / calls)
-    return out.numel() * out.element_size() / 1e9 / statistics.median(seconds)
+def seconds_a_call(calls):
+    """By CUDA events. They are queued back to back, which hides their launch if they are long."""
+    start, end = (require("torch").cuda.Event(enable_timing=True) for _ in range(2))
+    calls[-1]()
+    start.record()
+    for call in calls:
+        call()
+    end.record()
+    end.synchronize()
+    return start.elapsed_time(end) / 1e3 / len(calls)
+
+
+def gigabytes_a_second(fill, out):
+    return out.nbytes / 1e9 / statistics.median(seconds_a_call([fill] * 5) for _ in range(9))
 
 
 def layouts(out):
     """{name: (a view of all of `out`, the arguments of `fill`)}."""
-    matrix = out.view(-1, 1 << 12)
-    shard = {"shape": (len(matrix), 1 << 14), "index": (..., slice(1 << 12, 1 << 13))}
+    matrix = out.view(-1, width := min(1 << 12, len(out) // 4))
+    shard = {"shape": (len(matrix), 4 * width), "index": (..., slice(width, 2 * width))}
     return {
         "column shard": (matrix, shard),
         "transposed": (matrix.T, {}),
@@ -106,7 +126,7 @@ class Layouts:
 
 class Launch:
     def setup(self):
-        self.fill = filler("fillox", "normal", buffer("float32", 4096))
+        self.fill = filler("fillox", "normal", buffer("float32", 1024))
         self.fill()
 
     def time_small_fill(self):

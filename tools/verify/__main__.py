@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib import import_module
 
-PARTS = ["sweeps", "float64", "draws", "structured", "dieharder", "sameness", "soak"]
+PARTS = ["sweeps", "float64", "draws", "structured", "dieharder", "sameness", "cuda", "soak"]
 
 
 def passes(part):

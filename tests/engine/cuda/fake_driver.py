@@ -311,7 +311,10 @@ def run_tests(*arguments):
 def main():
     install()
     note_users_kernels()
-    status = pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]])
+    leave(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))
+
+
+def leave(status):
+    """Finalisers would call the driver, which is Python, after Python has shut down."""
     print(*driver.errors, sep="\n", flush=True)
-    # Finalisers would call the driver, which is Python, after Python has shut down.
     os._exit(status or bool(driver.errors))

@@ -12,6 +12,7 @@ from fillox.engine.core.dtypes import FLOATS
 from fillox.engine.cuda.kernel import Kernel
 from fillox.engine.ir.lanes import U32, pick
 from fillox.engine.ir.program import Program
+from tests.engine.cuda.every_rule import RULES, hardest
 from tests.engine.cuda.interpreted import (
     HOPPER,
     TURING,
@@ -125,6 +126,11 @@ def test_rules_of_several_steps_arrive_with_their_pinned_digests(kind):
     gpu, cases = InterpretedGpu(), [x for x in CASES[None] if type(x.rule).__name__ == kind]
     assert {x.name: x.digest(gpu.fill) for x in cases} == {x.name: PINNED[x.name] for x in cases}
     assert not any(spills(compiled(kernel, HOPPER)) for kernel in set(gpu.launched))
+
+
+@pytest.mark.parametrize("form", list(map(hardest, RULES)), ids=str)
+def test_each_rule_reads_arrays_and_adds_without_spills(form):
+    assert form.faults() == []
 
 
 @pytest.mark.parametrize("dtype", ["bool", "float32", "float64"])

@@ -43,9 +43,9 @@ def test_the_first_bad_element_is_found_by_one_launch_and_a_word_of_its_answer(m
     values, out, sizes = np.ones((70, 301), "f4"), Foreign((70, 301)), []
     values[[69, 41, 41, 42], [300, 300, 77, 0]] = -1, np.nan, -2, -3
 
-    def copy(self, host, address, size, stream, original=type(driver).cuMemcpyDtoHAsync):
+    def copy(self, host, address, size, stream):
         sizes.append((size, sum(work.what == "launch" for work in driver.queued)))
-        original(self, host, address, size, stream)
+        self.cuMemcpyDtoH(host, address, size)
 
     driver.queued.clear()
     monkeypatch.setattr(type(driver), "cuMemcpyDtoHAsync", copy)
