@@ -8,10 +8,13 @@ status is 1 if any did. Speeds are reported beside their goals, and fail nothing
 import argparse
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import NamedTuple
@@ -20,9 +23,10 @@ from fillox._check.run import describe
 
 ROOT = Path(__file__).parent.parent
 PYTHON = [sys.executable]
-TESTS_SECONDS = 240
+TESTS_SECONDS, GRACE_SECONDS = 240, 3
 TABLES_SECONDS = {"rates": 100, "grids": 50, "others": 50}
-PACKAGES = "torch ", "cupy", "cuda-bindings", "nvidia-nvjitlink", "nvidia-nvvm", "nvidia-curand"
+PACKAGES = "torch ", "cupy", "cuda-", "nvidia-nvjitlink", "nvidia-nvvm", "nvidia-curand"
+TOOLKIT = Path("/usr/local/cuda")
 
 
 class Section(NamedTuple):
@@ -33,8 +37,8 @@ class Section(NamedTuple):
 
 
 def tests():
-    pytest = [*PYTHON, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider"]
-    tool = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
+    pytest = [*PYTHON, "-m", "pytest", "-vs", "--tb=short", "-p", "no:cacheprovider"]
+    tool = shutil.which("compute-sanitizer") or str(TOOLKIT / "bin/compute-sanitizer")
     # The bindings look up functions that a driver may lack, which would count as errors.
     sanitizer = [tool, "--tool", "memcheck", "--error-exitcode", "1", "--report-api-errors", "no"]
     digests = "tests/gpu/test_digests.py::test_pinned"
@@ -42,9 +46,9 @@ def tests():
         *(Section(f"digests {i + 1} of 4", [*pytest, f"{digests}[{i}]"]) for i in range(4)),
         *(
             Section(name, [*pytest, f"tests/gpu/test_{name}.py"])
-            for name in ("values", "arrays", "streams", "samplers", "models")
+            for name in ("values", "arrays", "streams", "samplers", "models", "edges")
         ),
-        Section("heads and tails", [*sanitizer, *pytest, "tests/gpu/test_edges.py"]),
+        Section("edges, under the sanitizer", [*sanitizer, *pytest, "tests/gpu/test_edges.py"]),
         Section(
             "sanitizer control",
             [*sanitizer, *PYTHON, "-m", "tests.gpu.test_edges"],
@@ -53,22 +57,36 @@ def tests():
     ]
 
 
-def run(section, deadline, logs, mode):
+def status_of(process, deadline):
+    try:
+        return process.wait(deadline - time.monotonic())
+    except subprocess.TimeoutExpired:
+        # An interrupt has pytest say what it has found. The group holds the sanitizer's child too.
+        for number in signal.SIGINT, signal.SIGKILL:
+            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                os.killpg(process.pid, number)
+                process.wait(GRACE_SECONDS)
+        return "out of time"
+
+
+def run(section, deadline, mode):
     """Whether it passed, a line that says so, and its output."""
-    log, start = logs / f"{section.name.replace(' ', '_')}.log", time.monotonic()
-    # Other projects' plugins can take seconds to import.
-    variables = {"FILLOX_GPU_CHECK": mode, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    with log.open("w", encoding="utf-8") as file:
-        options = {"stdout": file, "stderr": file, "cwd": ROOT, "env": os.environ | variables}
-        try:
-            status = subprocess.run(section.command, timeout=deadline - start, **options).returncode
-        except (OSError, subprocess.TimeoutExpired) as error:
-            status = 1
-            print(error, file=file)
-    output = log.read_text(encoding="utf-8", errors="replace")
+    # Other projects' plugins for pytest can take seconds to import.
+    ours = {
+        "FILLOX_GPU_CHECK": mode,
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "PYTHONUNBUFFERED": "1",
+    }
+    start, options = time.monotonic(), {"cwd": ROOT, "env": os.environ | ours, "process_group": 0}
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as file:
+        # A shell has its background jobs ignore interrupts.
+        command = ["env", "--default-signal=INT", *section.command]
+        status = status_of(subprocess.Popen(command, stdout=file, stderr=file, **options), deadline)
+        file.seek(0)
+        output = file.read()
     passed = section.must_report in output if section.must_report else not status
-    verdict = f"{'passed' if passed else 'FAILED'} in {time.monotonic() - start:.0f} s"
-    return passed, f"- {section.name}: {verdict}", output
+    verdict = "passed" if passed else f"FAILED ({status})"
+    return passed, f"- {section.name}: {verdict} in {time.monotonic() - start:.0f} s", output
 
 
 def tail(output):
@@ -81,37 +99,44 @@ def main(arguments=None):
     parser.add_argument("--small", action="store_true", help="tiny buffers, for a rehearsal")
     parser.add_argument("--few", action="store_true", help="only the first case of each test")
     given = parser.parse_args(arguments)
+    if TOOLKIT.exists() and "CUDA_PATH" not in os.environ:
+        # torch's wheels bring no NVVM, and nothing looks for the toolkit's unless it is told to.
+        os.environ.setdefault("CUDA_HOME", str(TOOLKIT))
     try:
         machine = describe("cuda")
     except (ImportError, RuntimeError) as error:
         sys.exit(f"Cannot check a GPU here: {error}")
     installed = (f"{x.name} {x.version}" for x in distributions())
     peers = {x for x in installed if x.startswith(PACKAGES)}
-    (logs := given.report.with_name(f"{given.report.stem}_logs")).mkdir(parents=True, exist_ok=True)
-    mode, failures = "check" + " small" * given.small + " few" * given.few, 0
+    mode, passes = "check" + " small" * given.small + " few" * given.few, []
+    given.report.parent.mkdir(parents=True, exist_ok=True)
+    paths = given.report, given.report.with_suffix(".log")
 
     # Line by line, so that a run which is cut short keeps what it found.
-    with given.report.open("w", encoding="utf-8") as file:
+    with paths[0].open("w", 1, "utf-8") as report, paths[1].open("w", 1, "utf-8") as log:
 
         def say(*lines):
-            for stream in sys.stdout, file:
+            for stream in sys.stdout, report:
                 print(*lines, sep="\n", file=stream, flush=True)
+
+        def note(passed, line, output):
+            print(line, output, sep="\n", file=log)
+            say(line, *([] if passed else tail(output)))
+            passes.append(passed)
+            return output
 
         say(*(f"- {line}" for line in [*machine, ", ".join(sorted(peers))]), "")
         deadline = time.monotonic() + TESTS_SECONDS
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            for passed, line, output in pool.map(lambda x: run(x, deadline, logs, mode), tests()):
-                say(line, *([] if passed else tail(output)))
-                failures += not passed
+            for result in pool.map(lambda section: run(section, deadline, mode), tests()):
+                note(*result)
         # One at a time, and each also has the time that those before it left.
         for name, seconds in TABLES_SECONDS.items():
             section = Section(name, [*PYTHON, "-m", "asv_bench.gpu_timings", name])
-            passed, line, output = run(section, deadline := deadline + seconds, logs, mode)
-            table = [x for x in output.splitlines() if x.startswith("|") or not x]
-            say("", line, *table, *([] if passed else tail(output)))
-            failures += not passed
-        say("", f"{failures} sections failed. Each one's whole output is in {logs}.")
-    return int(bool(failures))
+            output = note(*run(section, deadline := deadline + seconds, mode))
+            say(*(x for x in output.splitlines() if x.startswith("|") or not x), "")
+        say(f"{passes.count(False)} of {len(passes)} sections failed. See {paths[1]}.")
+    return int(not all(passes))
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from fillox.engine.cuda import fill as back_end
 from fillox.engine.cuda.geometry import Grid
 
 IS_SMALL = "small" in os.environ.get("FILLOX_GPU_CHECK", "")
-POWERS = [6] if IS_SMALL else [10, 14, 18, 22, 24, 26, 30]
+POWERS, GRID_POWERS = ([6], [6]) if IS_SMALL else ([10, 14, 18, 22, 24, 26, 30], [20, 22, 24, 30])
 LARGEST = 1 << POWERS[-1]
 TURNS, MOST_CALLS = (1, 1) if IS_SMALL else (9, 100)
 GOALS = [
@@ -47,9 +47,11 @@ def pieces(whole, count):
     return [whole[at : at + count] for at in range(0, min(len(whole), MOST_CALLS * count), count)]
 
 
-def in_turns(contenders):
+def in_turns(contenders, head_start=0):
     """From each one's list of calls, its seconds a call in each turn."""
-    turns = [list(map(gpu.seconds_a_call, contenders.values())) for _ in range(TURNS + 1)]
+    turns = [
+        [gpu.seconds_a_call(x, head_start) for x in contenders.values()] for _ in range(TURNS + 1)
+    ]
     return dict(zip(contenders, zip(*turns[1:], strict=True), strict=True))
 
 
@@ -58,7 +60,7 @@ def rate(count, seconds):
 
 
 def rates():
-    heading("10^9 elements a second", *gpu.LIBRARIES)
+    heading("10^9 elements a second, with the host's time", *gpu.LIBRARIES)
     largest = {}
     for dtype, rule in product(gpu.DTYPES, gpu.RULES):
         whole = gpu.buffer(dtype, LARGEST)
@@ -85,11 +87,12 @@ def grids():
         fill()
 
     cases = [("float32", "uniform"), ("float32", "normal"), ("bfloat16", "uniform")]
-    heading("10^9 elements a second", *GRIDS)
-    for (dtype, rule), power in product(cases, POWERS[-3:]):
+    heading("10^9 elements a second, without the host's time", *GRIDS)
+    for (dtype, rule), power in product(cases, GRID_POWERS):
         outs = pieces(gpu.buffer(dtype, LARGEST), 1 << power)
         fills = [gpu.filler("fillox", rule, out) for out in outs]
-        seconds = in_turns({name: [partial(on, GRIDS[name], x) for x in fills] for name in GRIDS})
+        calls = {name: [partial(on, GRIDS[name], x) for x in fills] for name in GRIDS}
+        seconds = in_turns(calls, head_start=100_000 * len(fills))
         row(f"{dtype} {rule}, 2^{power}", *(rate(1 << power, x) for x in seconds.values()))
 
 

@@ -12,6 +12,8 @@ from asv_bench import gpu_check
 from tests.engine.cuda.interpreted import needs_toolkit
 from tests.support.processes import ROOT
 
+pytestmark = needs_toolkit
+
 # The interpreter does the watching, so this only puts its finding in the sanitizer's words.
 SANITIZER = """#!/bin/bash
 set -o pipefail
@@ -20,7 +22,6 @@ while [[ $1 == --* ]]; do shift 2; done
 """
 
 
-@needs_toolkit
 def test_the_whole_script_passes_on_the_stand_in_driver(tmp_path):
     (tool := tmp_path / "compute-sanitizer").write_text(SANITIZER)
     tool.chmod(0o755)
@@ -34,8 +35,7 @@ def test_the_whole_script_passes_on_the_stand_in_driver(tmp_path):
     assert report.count(": passed in") == len(gpu_check.tests()) + len(gpu_check.TABLES_SECONDS)
     assert re.search(r"\| float32 normal, 2\^6( \| [\d.e-]+){5} \|", report)
     assert re.search(r"\| normal \| cuRAND Philox \| [\d.]+ \| 1 \|", report)
-    logs = "".join(log.read_text() for log in (tmp_path / "report_logs").iterdir())
-    assert "skipped" not in logs
+    assert "skipped" not in (tmp_path / "report.log").read_text()
 
 
 def test_it_runs_every_gpu_test_in_under_eight_minutes():
@@ -61,6 +61,15 @@ def test_it_runs_every_gpu_test_in_under_eight_minutes():
 def test_a_section_that_goes_wrong_is_reported_and_raises_nothing(tmp_path, command, must_report):
     command = [sys.executable, *command] if command else [str(tmp_path / "missing")]
     section = gpu_check.Section("one", command, must_report)
-    passed, line, _ = gpu_check.run(section, time.monotonic() + 1, tmp_path, "small")
+    passed, line, _ = gpu_check.run(section, time.monotonic() + 1, "small")
     assert not passed
     assert line.startswith("- one: FAILED")
+
+
+def test_a_section_that_runs_out_of_time_keeps_the_failures_that_it_had_found(tmp_path):
+    code = "import time\ndef test_a(): assert 6 * 7 == 41\ndef test_b(): time.sleep(60)"
+    (file := tmp_path / "test_slow.py").write_text(code)
+    section = gpu_check.Section("one", [*gpu_check.tests()[0].command[:-1], str(file)])
+    _, line, output = gpu_check.run(section, time.monotonic() + 5, "small")
+    assert "out of time" in line
+    assert "(6 * 7) == 41" in output

@@ -71,10 +71,12 @@ def filler(library, rule, out):
     return partial(calls.curandGenerateNormal, generator, out.data_ptr(), out.numel(), 0.0, 1.0)
 
 
-def seconds_a_call(calls):
-    """By CUDA events. They are queued back to back, which hides their launch if they are long."""
-    start, end = (require("torch").cuda.Event(enable_timing=True) for _ in range(2))
+def seconds_a_call(calls, head_start=0):
+    """By CUDA events. The host's time counts, unless those cycles let it queue all calls first."""
+    cuda = require("torch").cuda
+    start, end = (cuda.Event(enable_timing=True) for _ in range(2))
     calls[-1]()
+    cuda._sleep(head_start)
     start.record()
     for call in calls:
         call()

@@ -13,6 +13,10 @@ from fillox.engine.process.cache import CacheFile
 from fillox.engine.process.forks import delaying_forks, imported, once
 from fillox.engine.process.numba_private import mend_numba_cuda
 
+TO_CUDA_12 = (
+    "pip uninstall nvidia-nvvm nvidia-nvjitlink nvidia-cuda-nvrtc && pip install 'fillox[cu12]'"
+)
+"""CUDA 13's libraries are found first, so they must go."""
 _NEWEST_PTX: Capability = (9, 0)
 """Later GPUs take it too, and NVVM may be too old to know them."""
 
@@ -30,15 +34,10 @@ def bindings(library: str) -> Any:
         ) from error
 
 
-def release() -> int:
-    """The major version of CUDA that the bindings are for. torch pins it to its own."""
-    return int(bindings("driver").CUDA_VERSION) // 1000
-
-
 @once
 def toolchain() -> tuple[Any, ...]:
     """Tells one set of compilers from another. Raises if any is missing."""
-    major, finder, sizes = release(), imported("cuda.pathfinder"), []
+    major, finder, sizes = bindings("driver").CUDA_VERSION // 1000, imported("cuda.pathfinder"), []
     for library in "nvvm", "nvJitLink", "nvrtc":
         try:
             # NVVM's own version number has stood still for years.
@@ -78,9 +77,8 @@ def ptx(kernel: Kernel, capability: Capability) -> str:
     intrinsic = imported("numba.cuda.extending").intrinsic
     body = intrinsic(lambda typing_context, arguments: (cuda.types.void(*signature), generate))
     # Unless it is told how few blocks on a multiprocessor will do, ptxas spills or repeats work to
-    # fit in more. Some kernels need over the 128 registers that two leave a thread.
-    formula = kernel.spec.formula
-    bounds = MOST_THREADS, 1 if formula.makes_attempts else 2
+    # fit in more. Two leave a thread 128 registers, and `assemble` goes down to one if need be.
+    bounds = MOST_THREADS, 2
     # The defaults follow environment variables.
     options = {"debug": False, "opt": True, "fastmath": False, "launch_bounds": bounds}
     code, _ = cuda.compile_ptx(lambda given: body(given), signature, cc=capability, **options)
@@ -93,27 +91,38 @@ def _taken(linker: Any, handle: int, what: str) -> bytes:
     return bytes(found)
 
 
-def assemble(code: str, capability: Capability) -> tuple[bytes, str]:
-    """The cubin of some PTX, and a report of the registers and memory that it needs."""
+def assemble(code: str, capability: Capability) -> tuple[bytes, int]:
+    """The cubin of some PTX, and the bytes of local memory that it needs, stores and loads."""
     linker, (major, minor) = bindings("nvjitlink"), capability
-    options = [f"-arch=sm_{major}{minor}" + "a" * (major >= 9), "-verbose"]
+    options = [f"-arch=sm_{major}{minor}" + "a" * (major >= 9), "-Xptxas=-v"]
+    # ptxas can report only if it runs, which the driver's own cache would spare it.
+    options += ["-no-cache"] * (linker.version() >= (12, 8))
     handle = linker.create(len(options), options)
     try:
         linker.add_data(handle, linker.InputType.PTX, code.encode(), len(code), "fillox.ptx")
         linker.complete(handle)
-        return _taken(linker, handle, "linked_cubin"), _taken(linker, handle, "info_log").decode()
+        made, report = _taken(linker, handle, "linked_cubin"), _taken(linker, handle, "info_log")
     except linker.nvJitLinkError as error:
-        complaint = _taken(linker, handle, "error_log").decode()
-        if "Unsupported .version" not in complaint:
-            raise RuntimeError(f"nvJitLink refused a kernel: {complaint}") from error
-        version = "{}.{}".format(*linker.version())
-        package = "nvidia-cuda-nvcc-cu12" if release() == 12 else "nvidia-nvvm"
-        raise RuntimeError(
-            f"CUDA's libraries do not match: NVVM is newer than nvJitLink {version}, which cannot "
-            f"read its code. To mend that, run: pip install '{package}=={version}.*'"
-        ) from error
+        raise _refusal(code, _taken(linker, handle, "error_log").decode()) from error
     finally:
         linker.destroy(handle)
+    spilled = sum(map(int, re.findall(rb"(\d+) bytes (?:stack|spill)", report)))
+    if spilled and ".minnctapersm 2" in code:
+        return assemble(code.replace(".minnctapersm 2", ".minnctapersm 1"), capability)
+    return made, spilled
+
+
+def _refusal(code: str, complaint: str) -> Exception:
+    if "Unsupported .version" not in complaint:
+        return RuntimeError(f"nvJitLink refused a kernel: {complaint}")
+    nvvm, (major, minor) = re.findall(r"release ([\d.]+)", code)[0], bindings("nvjitlink").version()
+    package = "nvidia-cuda-nvcc-cu12" if major == 12 else "nvidia-nvvm"
+    pin = f"pip install '{package}=={major}.{minor}.*'"
+    return RuntimeError(
+        f"CUDA's libraries do not match: nvJitLink {major}.{minor}, which torch may have chosen, "
+        f"cannot read the code of NVVM {nvvm}. To mend that, run: "
+        f"{pin if nvvm.startswith(f'{major}.') else TO_CUDA_12}"
+    )
 
 
 def cubin(kernel: Kernel, capability: Capability) -> bytes:

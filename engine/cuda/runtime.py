@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from fillox.engine.core.dtypes import Array
-from fillox.engine.cuda.compiler import bindings, cubin, release, toolchain
+from fillox.engine.cuda.compiler import TO_CUDA_12, bindings, cubin, toolchain
 from fillox.engine.cuda.kernel import Kernel
 from fillox.engine.cuda.target import Capability
 from fillox.engine.process.forks import once
@@ -34,12 +34,13 @@ def _api() -> Any:
             "Filling a CUDA array needs an NVIDIA GPU and its driver. Install the driver from "
             f"nvidia.com/drivers. CUDA said: {said or status.name}"
         )
-    if (newest := api.cuDriverGetVersion()[1] // 1000) < release():
-        raise RuntimeError(
-            f"The driver runs CUDA {newest}, but the libraries here are for CUDA {release()}. "
-            "Update the driver, or for one from 525 on, run: pip install 'fillox[cu12]'"
-        )
     toolchain()
+    newest, needed = api.cuDriverGetVersion()[1] // 1000, bindings("nvjitlink").version()[0]
+    if newest < needed:
+        raise RuntimeError(
+            f"The driver runs CUDA {newest}, but the libraries here are for CUDA {needed}. "
+            f"Update the driver, or for one from 525 on, run: {TO_CUDA_12}"
+        )
     mend_numba_cuda()
     return api
 

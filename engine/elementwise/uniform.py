@@ -87,9 +87,10 @@ class Uniform(Elementwise):
             return Program.of_floats(scaled, stored, start, width, least, greatest, clamped=True)
         if least <= start and working.sum(start, width, -step) <= greatest:
             return Program.of_floats(stepped, stored, start, step)
-        # A bound of zero keeps a GPU from its quickest clamp, and this one may never be passed.
-        lowest = -stored.largest if least <= start else least
-        return Program.of_floats(stepped, stored, start, step, lowest, greatest, clamped=True)
+        if least == 0 <= start:
+            # No value is below it, and a bound of zero would keep a GPU from its quickest clamp.
+            least = stored.below(least)
+        return Program.of_floats(stepped, stored, start, step, least, greatest, clamped=True)
 
     @classmethod
     def _values(cls, block: Block, dtype: DType, *parameters: Four) -> list[Lanes]:

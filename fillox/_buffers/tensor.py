@@ -67,7 +67,7 @@ def _ordinary_buffer(out: torch.Tensor) -> Buffer | None:
     """That of a contiguous tensor with nothing to refuse or advise. It only saves time."""
     if type(out) not in _PLAIN or may_stand_in(out):
         return None
-    if not ((is_cpu := out.is_cpu) or _is_nvidias(out)):
+    if not ((is_cpu := out.is_cpu) or is_nvidias(out)):
         return None
     try:
         # Only a dense tensor has a storage and a shape.
@@ -84,7 +84,7 @@ def _ordinary_buffer(out: torch.Tensor) -> Buffer | None:
     return None
 
 
-def _is_nvidias(tensor: torch.Tensor) -> bool:
+def is_nvidias(tensor: torch.Tensor) -> bool:
     return tensor.is_cuda and torch.version.cuda is not None
 
 
@@ -96,13 +96,12 @@ def _on_gpu(buffer: Buffer, tensor: torch.Tensor, name: str = "out") -> Buffer:
 
 def _any_buffer(local: torch.Tensor, name: str = "out") -> Buffer:
     dtype, shape = numpy_dtype(local.dtype), tuple(local.shape)
-    is_nvidias = _is_nvidias(local)
     gaps = None if local.is_contiguous() else tuple(x * dtype.itemsize for x in local.stride())
-    if local.is_neg() or local.is_conj() or not (local.is_cpu or is_nvidias):
+    if local.is_neg() or local.is_conj() or not (local.is_cpu or is_nvidias(local)):
         copies = partial(_copy_in, local), partial(_copy_out, local)
         return OpaqueBuffer(local.data_ptr(), shape, gaps, dtype, local, *copies)
     buffer = Buffer(local.data_ptr(), shape, gaps, dtype, local)
-    if is_nvidias:
+    if local.is_cuda:
         return _on_gpu(buffer, local, name)
     if name == "out":
         _advise_huge_pages(local)

@@ -29,6 +29,8 @@ def _with_cupy_torch_and_curand():
 def _status_of(module, arguments):
     if module == "asv_bench.gpu_check":
         (check := import_module(module)).PYTHON += ["-m", __spec__.name]
+        # The interpreter is far slower than a GPU.
+        check.TESTS_SECONDS = 3600
         return check.main(arguments)
     # Each of these imports takes seconds.
     words = " ".join([module, *arguments])

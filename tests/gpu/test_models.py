@@ -41,6 +41,13 @@ def test_materialize(factory, launched, dtype):
     assert_same_in_a_launch_for_each_spec(model, on_cpu, launched)
 
 
+def test_a_model_of_constants_alone_is_left_to_torch(torch, launched):
+    from fillox.torch import materialize
+
+    norm = materialize(lambda: torch.nn.LayerNorm(4), seed=5, device="cuda")
+    assert (norm.weight.tolist(), norm.weight.is_cuda, launched) == ([1] * 4, True, [])
+
+
 def test_plan_fills_a_model_from_the_meta_device(torch, factory, launched):
     from fillox.torch import materialize, record
 

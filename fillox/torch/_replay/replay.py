@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 
 from fillox._buffers.stand_ins import storage_address
-from fillox._buffers.tensor import numpy_dtype, tell_autograd, writable_part
+from fillox._buffers.tensor import is_nvidias, numpy_dtype, tell_autograd, writable_part
 from fillox._fill import fill_each
 from fillox.engine.core.checks import within
 from fillox.engine.core.part import Part
@@ -102,18 +102,26 @@ class Replay:
     def evaluator(self) -> Evaluator:
         return Evaluator(self._streams, self._threads)
 
-    def _as_fill(self, output: Output) -> tuple[str, tuple[torch.Tensor, Rule]] | None:
+    def _as_fill(
+        self, output: Output, with_constants: bool
+    ) -> tuple[str, tuple[torch.Tensor, Rule]] | None:
         value, out, part = output
         if isinstance(value, Draw) and not part:
             return self._names[value.ticket], (out, value.rule)
-        # torch's own fill is as quick on the CPU, but on a GPU it takes a launch for each tensor.
-        if isinstance(value, Filled) and out.is_cuda and out.dtype in DRAWN_FLOATS:
+        if (
+            with_constants
+            and isinstance(value, Filled)
+            and out.is_cuda
+            and out.dtype in DRAWN_FLOATS
+        ):
             return ("", (out, Constant(value.number))) if value.number == value.number else None
         return None
 
     def write(self, *outputs: Output) -> None:
         """Give each tensor its value. Those that one `fill` can make are made together."""
-        fills = list(map(self._as_fill, outputs))
+        # torch takes a launch for each constant, but needs no numba-cuda, which draws do.
+        on_gpu = any(isinstance(value, Draw) and is_nvidias(out) for value, out, _ in outputs)
+        fills = [self._as_fill(output, with_constants=on_gpu) for output in outputs]
         others = [x for x, fill in zip(outputs, fills, strict=True) if not fill]
         drawn = {storage_address(out) for _, (out, _) in filter(None, fills)} - {None}
         if any(storage_address(x.tensor) in drawn for x in others):

@@ -279,8 +279,8 @@ def install():
     ctypes.c_void_p.in_dll(library, "find").value = ctypes.cast(_find, ctypes.c_void_p).value
 
     def assemble(ptx, capability, original=compiler.assemble):
-        cubin, report = original(ptx, capability)
-        return ptx.encode() + b"\0" + cubin, report
+        cubin, spilled = original(ptx, capability)
+        return ptx.encode() + b"\0" + cubin[cubin.index(b"\x7fELF") :], spilled
 
     compiler.assemble = assemble
     compiler.CacheFile = lambda name, target: CacheFile(name, ("stand-in", target))

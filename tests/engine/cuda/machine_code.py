@@ -31,11 +31,7 @@ def listing(ptx):
 
 
 def spills(ptx, capability=HOPPER):
-    """Bytes of local memory that a kernel needs, stores and loads."""
-    _, report = assemble(ptx, capability)
-    sizes = re.findall(r"(\d+) (?:bytes stack frame|bytes spill|stack)", report)
-    assert sizes, report
-    return sum(map(int, sizes))
+    return assemble(ptx, capability)[1]
 
 
 def loop_length(listing):

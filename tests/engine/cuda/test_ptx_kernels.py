@@ -128,7 +128,9 @@ def test_rules_of_several_steps_arrive_with_their_pinned_digests(kind):
     assert not any(spills(compiled(kernel, HOPPER)) for kernel in set(gpu.launched))
 
 
-@pytest.mark.parametrize("form", list(map(hardest, RULES)), ids=str)
+@pytest.mark.parametrize(
+    "form", [*map(hardest, RULES), hardest(fx.Exponential)._replace(adds=False)], ids=str
+)
 def test_each_rule_reads_arrays_and_adds_without_spills(form):
     assert form.faults() == []
 

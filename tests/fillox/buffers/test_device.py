@@ -93,7 +93,7 @@ def test_simulator_is_refused():
 def test_driver_that_is_older_than_the_libraries_is_named():
     line = last_line_of(STAND_IN + FILL, STAND_IN_DRIVER="12080")
     assert line.startswith("RuntimeError: The driver runs CUDA 12, but the libraries here are for")
-    assert quoted("Update the driver, or for one from 525 on, run: pip install", line)
+    assert quoted("Update the driver, or for one from 525 on, run:", line)
 
 
 @needs_toolkit
