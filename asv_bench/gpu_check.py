@@ -1,6 +1,6 @@
 """Tests fillox on a real GPU, then times it, in under 8 minutes.
 
-Runs from a checkout, given numba, numba-cuda, ml_dtypes, torch, CuPy, pytest and compute-sanitizer.
+Runs from a checkout, given fillox's dependencies, numba-cuda, torch, CuPy, pytest and the sanitizer.
 Each section has a process of its own, so one that fails, hangs or faults stops no other. The exit
 status is 1 if any did. Speeds are reported beside their goals, and fail nothing.
 """
@@ -37,7 +37,16 @@ class Section(NamedTuple):
 
 
 def tests():
-    pytest = [*PYTHON, "-m", "pytest", "-vs", "--tb=short", "-p", "no:cacheprovider"]
+    pytest = [
+        *PYTHON,
+        "-m",
+        "pytest",
+        "-vs",
+        "--tb=short",
+        "--disable-warnings",
+        "-p",
+        "no:cacheprovider",
+    ]
     tool = shutil.which("compute-sanitizer") or str(TOOLKIT / "bin/compute-sanitizer")
     # The bindings look up functions that a driver may lack, which would count as errors.
     sanitizer = [tool, "--tool", "memcheck", "--error-exitcode", "1", "--report-api-errors", "no"]

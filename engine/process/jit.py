@@ -1,4 +1,4 @@
-"""Every Numba option, and the only ways in which fillox compiles anything for the CPU."""
+"""Every Numba option for the CPU, and the only ways in which fillox compiles anything for it."""
 
 import ctypes
 import inspect

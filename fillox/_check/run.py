@@ -2,8 +2,8 @@
 
 import platform
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from importlib import import_module
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,15 +17,25 @@ from fillox.engine.core.dtypes import Array
 from fillox.engine.cuda import compiler, runtime
 
 
-def fill_on_gpu(out: Array, rule: fillox.Rule, **arguments: Any) -> None:
-    """Fill a copy of a C- or Fortran-ordered array on the current GPU, and bring it back."""
-    raw = out.ravel("K").view(np.uint8)
-    copy = compiler.numba_cuda().to_device(raw)
-    layout = {"shape": out.shape, "strides": out.strides, "typestr": out.dtype.str}
-    interface = copy.__cuda_array_interface__ | layout
-    typed = SimpleNamespace(__cuda_array_interface__=interface, dtype=out.dtype)
-    fillox.fill(typed, rule, **arguments)
-    copy.copy_to_host(raw)
+class OnGpu:
+    """A copy of an array of any dtype on the current GPU, in an allocation of exactly its size."""
+
+    def __init__(self, array: Array) -> None:
+        self._host, self.dtype = array.copy("K"), array.dtype
+        self._copy = compiler.numba_cuda().to_device(self._host.ravel("K").view(np.uint8))
+        layout = {"shape": array.shape, "strides": self._host.strides, "typestr": array.dtype.str}
+        self.__cuda_array_interface__ = self._copy.__cuda_array_interface__ | layout
+
+    def get(self) -> Array:
+        self._copy.copy_to_host(self._host.ravel("K").view(np.uint8))
+        return self._host
+
+
+def fill_on_gpu(out: Array, rule: Any, **arguments: Any) -> None:
+    """Fill a copy of the array on the current GPU, and bring it back."""
+    if names := getattr(rule, "_arrays", ()):
+        rule = replace(rule, **{name: OnGpu(getattr(rule, name)) for name in names})
+    out[...] = fillox.fill(OnGpu(out), rule, **arguments).get()
 
 
 FILLS: dict[str, Fill] = {"cpu": fillox.fill, "cuda": fill_on_gpu}

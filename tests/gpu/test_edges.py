@@ -1,10 +1,13 @@
 """Heads and tails that touch the ends of their allocations, for compute-sanitizer to watch."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import fillox as fx
-from tests.gpu.common import BFLOAT16, RULE, SEED, OnGpu, expected, some
+from fillox._check.run import OnGpu
+from tests.gpu.common import BFLOAT16, RULE, SEED, expected, some
 
 EACH_SIZE = [(RULE, "f4"), (fx.Uniform(), BFLOAT16), (RULE, "f8"), (fx.Integers(0, 251), "u1")]
 each_size = pytest.mark.parametrize(("rule", "dtype"), some(EACH_SIZE), ids=str)
@@ -12,11 +15,19 @@ SPANS = [(0, 1), (1, 2), (0, 37), (3, 16), (7, 33), (15, 17)]
 """The elements before a run in its allocation, and in the run."""
 
 
+def run_in(whole, start, count):
+    """That many elements from there on, whether or not they exist."""
+    interface = whole.__cuda_array_interface__
+    address = interface["data"][0] + start * whole.dtype.itemsize
+    piece = interface | {"shape": (count,), "strides": None, "data": (address, False)}
+    return SimpleNamespace(__cuda_array_interface__=piece, dtype=whole.dtype)
+
+
 @each_size
 def test_runs(rule, dtype):
     for position, (start, count) in enumerate(SPANS):
         whole, part = OnGpu(np.zeros(start + count, dtype)), slice(position, position + count)
-        fx.fill(whole.run(start, count), rule, seed=SEED, shape=99, index=part)
+        fx.fill(run_in(whole, start, count), rule, seed=SEED, shape=99, index=part)
         assert whole.get()[start:].tobytes() == expected(99, rule, dtype=dtype, index=part)
         assert not whole.get()[:start].any()
 
@@ -24,7 +35,7 @@ def test_runs(rule, dtype):
 @each_size
 def test_batch(rule, dtype):
     outs = [(OnGpu(np.zeros(sum(span), dtype)), *span) for span in SPANS]
-    fx.fill_many({i: (x.run(*span), rule) for i, (x, *span) in enumerate(outs)}, seed=SEED)
+    fx.fill_many({i: (run_in(x, *span), rule) for i, (x, *span) in enumerate(outs)}, seed=SEED)
     for i, (whole, start, count) in enumerate(outs):
         assert whole.get()[start:].tobytes() == expected(count, rule, dtype=dtype, name=i)
 
@@ -49,5 +60,5 @@ def test_reads(dtype):
 if __name__ == "__main__":
     # The control: one element too many, which the sanitizer must report.
     short = OnGpu(np.zeros(37, "f4"))
-    fx.fill(short.run(0, 38), RULE, seed=SEED)
+    fx.fill(run_in(short, 0, 38), RULE, seed=SEED)
     short.get()

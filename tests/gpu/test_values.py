@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import fillox as fx
+from fillox._check.run import OnGpu
 from tests.engine.cuda.every_rule import RULES, hardest
-from tests.gpu.common import BFLOAT16, IS_SMALL, RULE, SEED, OnGpu, expected, some
+from tests.gpu.common import BFLOAT16, IS_SMALL, RULE, SEED, expected, some
 
 FLOATS = ["float32", "float64", "float16", BFLOAT16]
 LONG = [RULE, fx.Uniform(), fx.TruncatedNormal(low=-3, high=5), fx.LogNormal(), fx.Gamma(0.7)]

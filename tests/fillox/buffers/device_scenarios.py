@@ -265,3 +265,9 @@ def test_check_passes_on_cuda_and_names_the_gpu():
     assert "GPU: Interpreter, sm_90, CUDA driver 13.0" in lines
     assert lines[-1] == "All 3 cases on cuda give their pinned digests."
     assert sum(work.what == "launch" for work in driver.queued) == 4
+
+
+def test_check_moves_the_cases_arrays_to_the_gpu():
+    with_arrays = {type(x.rule): x for x in cases() if getattr(x.rule, "_arrays", ())}
+    assert len(with_arrays) == 3
+    assert check("cuda", with_arrays.values())
