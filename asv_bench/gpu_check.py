@@ -1,6 +1,6 @@
 """Tests fillox on a real GPU, then times it, in under 8 minutes.
 
-Runs from a checkout, given fillox's dependencies, numba-cuda, torch, CuPy, pytest and the sanitizer.
+Runs from a checkout, given fillox's dependencies, numba-cuda, torch, CuPy, pytest and a sanitizer.
 Each section has a process of its own, so one that fails, hangs or faults stops no other. The exit
 status is 1 if any did. Speeds are reported beside their goals, and fail nothing.
 """

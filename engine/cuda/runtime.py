@@ -71,13 +71,15 @@ class Device(NamedTuple):
     """The primary one, which torch, CuPy and Numba share."""
 
     def is_current(self) -> bool:
-        current = int(_call("cuCtxGetCurrent"))
-        if current not in (self.context, 0) and int(_call("cuCtxGetDevice")) == self.ordinal:
+        status, current = _api().cuCtxGetCurrent()
+        if not status and int(current) == self.context:
+            return True
+        if int(_call("cuCtxGetCurrent")) and int(_call("cuCtxGetDevice")) == self.ordinal:
             raise RuntimeError(
                 "fillox works in a device's primary CUDA context, but another one is current. "
                 "With PyCUDA, import pycuda.autoprimaryctx instead of pycuda.autoinit."
             )
-        return current == self.context
+        return False
 
     @contextmanager
     def selected(self) -> Iterator[None]:

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 from fillox.engine.core.buffer import Buffer, CudaBuffer
-from fillox.engine.core.dtypes import as_dtype
+from fillox.engine.core.dtypes import DType, as_dtype
 from fillox.engine.core.placement import require_no_overlap
 from fillox.engine.dispatch import queue_for
 
@@ -26,6 +27,11 @@ def on_gpu(found: Buffer, queue: Callable[[], Any], name: str = "out") -> Buffer
     return CudaBuffer(address, shape, gaps, dtype, found.owner, queue())
 
 
+@cache
+def _as_dtype(named: Any, name: str) -> DType:
+    return as_dtype(named, f"{name}'s dtype")
+
+
 def interface_buffer(out: Any, interface: Mapping[str, Any], name: str = "out") -> Buffer:
     """For an array and its `__cuda_array_interface__`. Under another name it is only read."""
     address, read_only = interface["data"]
@@ -36,7 +42,7 @@ def interface_buffer(out: Any, interface: Mapping[str, Any], name: str = "out") 
     named = interface["typestr"]
     # A typestr has no way to say bfloat16 or float8.
     is_vague = "V" in named or named.endswith("f1")
-    dtype = as_dtype(getattr(out, "dtype", named) if is_vague else named, f"{name}'s dtype")
+    dtype = _as_dtype(getattr(out, "dtype", named) if is_vague else named, name)
     shape, strides = tuple(map(int, interface["shape"])), interface.get("strides")
     gaps = None if strides is None else tuple(map(int, strides))
     found = Buffer(int(address or 0), shape, gaps, dtype, out)
