@@ -23,6 +23,7 @@ from fillox.engine import dispatch, elementwise, structured
 from fillox.engine.core.dtypes import COMPONENTS, DTYPES
 from fillox.engine.core.stream import PLAIN, ROUNDS
 from fillox.engine.generators import spec_of
+from fillox.engine.ir import spec
 from fillox.engine.tensor import resolve
 from tests.support.cases import FLOAT8S
 
@@ -81,6 +82,8 @@ def test_every_transform_has_a_case(monkeypatch):
     for case in CASES:
         if case.rounds == 10:
             case.digest()
+    # A listing left by an earlier test would keep its transform from being called.
+    spec._listing.cache_clear()
     sys.setprofile(lambda frame, *_: called.add(frame.f_code))
     try:
         for formula in {formula.transform: formula for formula in formulas}.values():
