@@ -4,12 +4,15 @@ TORCH ?= 2.6 2.10 newest
 NUMBA ?= 0.63.0 newest
 NUMBA_TESTS := tests/engine/cpu tests/engine/ir tests/engine/process
 
-.PHONY: demo test test-torch test-numba test-architectures lint compare asv verify
+.PHONY: demo test test-all test-torch test-numba test-architectures lint compare asv verify
 
 demo: .venv/base.stamp
 	$(BIN)/python examples/demo.py
 
 test: .venv/test.stamp
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal -m 'not slow'
+
+test-all: .venv/test.stamp
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
 test-torch: $(TORCH:%=build/torch-%/stamp)

@@ -31,6 +31,12 @@ CASES = cases_by_spec()
 SPECS = [spec for spec in CASES if spec]
 PINNED = pinned()
 ONES = 0xFFFFFFFF
+SLOW_SPECS = [spec for i, spec in enumerate(SPECS) if "_philox7_" in spec.name() and i % 6]
+QUICK_RULES = fx.Constant, fx.Normal, fx.Integers, fx.Rademacher, fx.Gamma, fx.Categorical
+
+
+def slow_if(condition, value):
+    return pytest.param(value, marks=[pytest.mark.slow] * condition)
 
 
 def place_of(words, plane, rounds):
@@ -68,7 +74,9 @@ def test_reversed_philox_finds_the_words():
 
 
 # One test for each spec, so that each is compiled once however the tests are shared out.
-@pytest.mark.parametrize("spec", SPECS, ids=lambda spec: spec.name())
+@pytest.mark.parametrize(
+    "spec", [slow_if(x in SLOW_SPECS, x) for x in SPECS], ids=lambda spec: spec.name()
+)
 def test_kernels_assemble_without_spills_and_give_the_pinned_and_the_cpus_bytes(spec):
     kernels = {Kernel(spec, strided) for strided in (False, True)}
     for kernel in kernels:
@@ -129,7 +137,12 @@ def test_rules_of_several_steps_arrive_with_their_pinned_digests(kind):
 
 
 @pytest.mark.parametrize(
-    "form", [*map(hardest, RULES), hardest(fx.Exponential)._replace(adds=False)], ids=str
+    "form",
+    [
+        *(slow_if(kind not in QUICK_RULES, hardest(kind)) for kind in RULES),
+        hardest(fx.Exponential)._replace(adds=False),
+    ],
+    ids=str,
 )
 def test_each_rule_reads_arrays_and_adds_without_spills(form):
     assert form.faults() == []

@@ -69,7 +69,7 @@ ELSEWHERE = """
 from fillox._check.table import pinned
 from tests.engine.generators.test_ars import *
 test_the_engine_gives_random123s_known_answers(on_cpu)
-assert [x.name for x in CASES if x.digest() != pinned()[x.name]] == []
+assert [x.name for x in CASES[:{count}] if x.digest() != pinned()[x.name]] == []
 print(instruction_set().name, instruction_set().aes_blocks)
 """
 
@@ -84,13 +84,15 @@ print(instruction_set().name, instruction_set().aes_blocks)
         ("+sse2,+aes", "sse2 1"),
     ],
 )
-def test_narrower_instructions_give_the_known_answers_and_digests(features, chosen):
+@pytest.mark.parametrize("count", [4, pytest.param(len(CASES), marks=pytest.mark.slow)])
+def test_narrower_instructions_give_the_known_answers_and_digests(features, chosen, count):
     """The host's own, and the table, run with all the other digests."""
     if not set(features.split(",")) <= set(processor()[2].split(",")):
         pytest.skip("this CPU lacks them")
     if chosen == f"{instruction_set().name} {instruction_set().aes_blocks}":
         pytest.skip("they are the host's own")
-    assert run_python(ELSEWHERE, NUMBA_CPU_NAME="x86-64", NUMBA_CPU_FEATURES=features) == chosen
+    script = ELSEWHERE.format(count=count)
+    assert run_python(script, NUMBA_CPU_NAME="x86-64", NUMBA_CPU_FEATURES=features) == chosen
 
 
 @pytest.mark.parametrize("seed", [0, 2**64 - 1, 2**128 - 1, 3**80])
