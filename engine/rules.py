@@ -12,14 +12,33 @@ from fillox.engine.ir.program import Program
 
 
 class Distribution(Immutable, ABC):
-    """A rule whose parameters no longer depend on a shape. Only fillox subclasses it."""
+    """A rule whose parameters no longer depend on a shape. Only fillox subclasses it.
+
+    Examples
+    --------
+    >>> isinstance(fx.Normal(), fx.Distribution), isinstance(fx.lecun_normal(), fx.Distribution)
+    (True, False)
+    >>> isinstance(fx.lecun_normal().resolve((8, 4)), fx.Distribution)
+    True
+    """
 
     _default_dtype: ClassVar[DType] = np.dtype(np.float32)
     _arrays: ClassVar[tuple[str, ...]] = ()
     """The fields that refer to arrays. An instance that has some sets its own."""
 
     def resolve(self, shape: Shape) -> "Distribution":
-        """The distribution itself."""
+        """The distribution itself, which makes it a rule.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            Not used.
+
+        Examples
+        --------
+        >>> fx.Normal(std=0.02).resolve((8, 4))
+        Normal(mean=0.0, std=0.02)
+        """
         return self
 
     @abstractmethod
@@ -31,6 +50,31 @@ class Distribution(Immutable, ABC):
 
 
 class Rule(Protocol):
-    """Anything that turns the shape of a whole tensor into a distribution."""
+    """Anything that turns the shape of a whole tensor into a distribution.
 
-    def resolve(self, shape: Shape, /) -> Distribution: ...
+    It is a protocol, for annotations. A rule of your own need not inherit from it.
+
+    Examples
+    --------
+    >>> class Width:
+    ...     def resolve(self, shape):
+    ...         return fx.Constant(shape[-1])
+    >>> fx.sample((2, 3), Width(), seed=0, index=np.s_[0, :2]).tolist()
+    [3.0, 3.0]
+    """
+
+    def resolve(self, shape: Shape, /) -> Distribution:
+        """The distribution of a whole tensor of this shape.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            That of the whole tensor, also when only a part of it is filled.
+
+        Examples
+        --------
+        >>> rule: fx.Rule = fx.lecun_normal()
+        >>> rule.resolve((8, 4))
+        Normal(mean=0.0, std=0.5)
+        """
+        ...

@@ -50,6 +50,19 @@ def fill(
         axis takes an int, a slice or a 1-D array of ints.
     threads : int, optional
         The most CPU threads to use. It never changes a value.
+
+    Returns
+    -------
+    array
+        `out` itself.
+
+    Examples
+    --------
+    >>> weight = fx.fill(np.empty((8, 4), np.float32), fx.kaiming_normal(), seed=42, name="w")
+    >>> rows = np.empty((2, 4), np.float32)
+    >>> _ = fx.fill(rows, fx.kaiming_normal(), seed=42, name="w", shape=(8, 4), index=np.s_[6:])
+    >>> np.array_equal(rows, weight[6:])
+    True
     """
     shielded(_fill, _compiled)(out, rule, seed, name, shape, index, as_threads(threads))
     return out
@@ -227,8 +240,33 @@ def sample(
 ) -> Array:
     """A new NumPy array that holds a tensor of `shape`, or its part at `index`.
 
-    `dtype` is float32 by default, but int64 for whole numbers, bool for `Bernoulli`, uint32 for
-    `Bits` and complex64 for a complex `Constant`. The other arguments are those of `fill`.
+    Parameters
+    ----------
+    shape : int or sequence of int
+        That of the whole tensor, with at most 2**58 elements, or 2**57 complex ones.
+    rule, seed, name
+        As in `fill`.
+    dtype : optional
+        A name, or NumPy's or torch's dtype. It is float32 by default, but int64 for whole numbers,
+        bool for `Bernoulli`, uint32 for `Bits` and complex64 for a complex `Constant`.
+    index : optional
+        The part to generate. Each axis takes an int, a slice or a 1-D array of ints. Unlike in
+        NumPy, each array selects along its own axis.
+    threads : int, optional
+        The most CPU threads to use. It never changes a value.
+
+    Returns
+    -------
+    numpy.ndarray
+        C-contiguous, with the shape of the part.
+
+    Examples
+    --------
+    >>> whole = fx.sample((8, 4), fx.Normal(), seed=42, name="w")
+    >>> whole.shape, whole.dtype
+    ((8, 4), dtype('float32'))
+    >>> np.array_equal(fx.sample((8, 4), fx.Normal(), seed=42, name="w", index=5), whole[5])
+    True
     """
     return shielded(_sample)(shape, rule, seed, name, dtype, index, as_threads(threads))
 

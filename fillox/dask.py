@@ -58,9 +58,21 @@ def sample(
 ) -> da.Array:
     """A lazy Dask array equal to `fillox.sample`, under any chunking and scheduler.
 
-    `chunks` is as in `dask.array.from_array`. The other arguments are those of `fillox.sample`,
-    and are checked now, but for the elements of array parameters, which are read chunk by chunk.
-    Equal arguments give equal task names, in any process.
+    The arguments are checked now, but for the elements of array parameters, which are read chunk by
+    chunk. Equal arguments give equal task names, in any process.
+
+    Parameters
+    ----------
+    shape, rule, seed, name, dtype
+        As in `fillox.sample`. A rule's parameter can be a Dask array.
+    chunks : optional
+        As in `dask.array.from_array`.
+
+    Examples
+    --------
+    >>> lazy = fx.dask.sample((8, 4), fx.Normal(), seed=42, chunks=(2, 4))
+    >>> np.array_equal(lazy.compute(), fx.sample((8, 4), fx.Normal(), seed=42))
+    True
     """
     tensor = resolve(rule, as_shape(shape), None if dtype is None else as_dtype(dtype))
     given = {x: sliceable(x, getattr(tensor.distribution, x)) for x in tensor.distribution._arrays}

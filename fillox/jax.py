@@ -44,8 +44,24 @@ def sample(
 ) -> jax.Array:
     """A JAX array equal to `fillox.sample`, laid out by `sharding` or on the default device.
 
-    Each of this process's shards is generated alone on the CPU, then moved to its devices. Unless
-    JAX's 64-bit mode is on, whole numbers are int32 by default, and 64-bit dtypes are refused.
+    Each of this process's shards is generated alone on the CPU, then moved to its devices. It
+    cannot be traced, as by `jax.jit`, but an `initializer` can.
+
+    Parameters
+    ----------
+    shape, rule, seed, name
+        As in `fillox.sample`. The seed is not a JAX key. A rule's parameter can be a JAX array.
+    dtype : optional
+        As in `fillox.sample`. Unless JAX's 64-bit mode is on, whole numbers are int32 by default,
+        and 64-bit dtypes are refused.
+    sharding : jax.sharding.Sharding, optional
+        Which device holds which shard. It never changes a value.
+
+    Examples
+    --------
+    >>> x = fx.jax.sample((8, 4), fx.Normal(), seed=42, name="w")
+    >>> np.array_equal(x, fx.sample((8, 4), fx.Normal(), seed=42, name="w"))
+    True
     """
     if _is_making_a_program():
         raise ValueError(
@@ -91,6 +107,13 @@ def initializer(rule: Rule, layout: Layout = "in_out") -> Callable[..., jax.Arra
         Its array parameters, if any, must not be traced.
     layout : {"in_out", "out_in", "transposed"} or Axes
         Replaces a scheme's "out_in". Any other layout stays, as does a rule of your own.
+
+    Examples
+    --------
+    >>> import jax
+    >>> kernel = fx.jax.initializer(fx.kaiming_normal())(jax.random.key(42), (8, 4))
+    >>> np.array_equal(kernel, fx.sample((8, 4), fx.kaiming_normal(layout="in_out"), seed=42))
+    True
     """
     adapted = in_layout(rule, layout)
 

@@ -42,6 +42,16 @@ class Initializer(keras.initializers.VarianceScaling):  # type: ignore[misc]
         Picks one of the seed's independent streams.
     layout : {"in_out", "out_in", "transposed"} or Axes
         Replaces a scheme's "out_in". In an `EinsumDense`, "in_out" means the equation's axes.
+
+    Examples
+    --------
+    >>> import keras
+    >>> init = fx.keras.Initializer(fx.kaiming_normal(), seed=42)
+    >>> layer = keras.layers.Dense(4, use_bias=False, kernel_initializer=init)
+    >>> layer.build((None, 8))
+    >>> expected = fx.sample((8, 4), fx.kaiming_normal(layout="in_out"), seed=42)
+    >>> np.array_equal(layer.get_weights()[0], expected)
+    True
     """
 
     def __init__(
@@ -65,6 +75,12 @@ class Initializer(keras.initializers.VarianceScaling):  # type: ignore[misc]
             That of the whole weight.
         dtype : dtype, optional
             `keras.config.floatx()` by default.
+
+        Examples
+        --------
+        >>> init = fx.keras.Initializer(fx.Normal(), seed=42, name="w")
+        >>> np.array_equal(init((8, 4)), fx.sample((8, 4), fx.Normal(), seed=42, name="w"))
+        True
         """
         dtype, stream = keras.backend.standardize_dtype(dtype), self._stream.child(self._name)
         rule = in_layout(self._rule, self._layout)
@@ -77,7 +93,14 @@ class Initializer(keras.initializers.VarianceScaling):  # type: ignore[misc]
         return keras.ops.convert_to_tensor(values, dtype)
 
     def get_config(self) -> dict[str, Any]:
-        """What a saved model holds. Every later release reads it."""
+        """What a saved model holds. Every later release reads it.
+
+        Examples
+        --------
+        >>> config = fx.keras.Initializer(fx.Normal(std=0.02), seed=42).get_config()
+        >>> config["rule"], config["seed"]
+        ('Normal(mean=0.0, std=0.02)', 42)
+        """
         layout: Any = self._layout
         if isinstance(layout, Axes):
             layout = {role: list(axes) for role, axes in asdict(layout).items()}
@@ -92,6 +115,12 @@ class Initializer(keras.initializers.VarianceScaling):  # type: ignore[misc]
         ----------
         config : dict
             From `get_config`. `EinsumDense` adds "input_axes" and "output_axes".
+
+        Examples
+        --------
+        >>> init = fx.keras.Initializer(fx.Normal(), seed=42)
+        >>> np.array_equal(fx.keras.Initializer.from_config(init.get_config())((4,)), init((4,)))
+        True
         """
         rest = dict(config)
         rule = _restored(rest.pop("rule", None))

@@ -22,9 +22,16 @@ def fans(shape: Any, layout: Layout = "out_in", groups: int = 1) -> tuple[int, i
     groups : int
         Those of a grouped convolution.
 
+    Returns
+    -------
+    fan_in, fan_out : int
+        How many inputs feed one output, and how many outputs one input feeds.
+
     Examples
     --------
-    >>> fans((64, 3, 5, 5))
+    >>> fx.fans((64, 3, 5, 5))
+    (75, 1600)
+    >>> fx.fans((5, 5, 3, 64), "in_out")
     (75, 1600)
     """
     check_layout(layout)

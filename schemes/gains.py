@@ -24,8 +24,19 @@ _USUAL_SLOPE = 0.01
 def gain(nonlinearity: str, slope: float | None = None) -> float:
     """The recommended gain, as in `torch.nn.init.calculate_gain`.
 
-    1 for "linear", the convolutions and "sigmoid"; 5/3 for "tanh"; sqrt(2) for "relu"; 3/4 for
-    "selu"; and sqrt(2 / (1 + slope^2)) for "leaky_relu", whose slope is 0.01 by default.
+    Parameters
+    ----------
+    nonlinearity : str
+        The gain is sqrt(2) for "relu", sqrt(2 / (1 + slope^2)) for "leaky_relu", 5/3 for "tanh" and
+        3/4 for "selu". It is 1 for "linear", "sigmoid", "conv", "conv1d" to "conv3d", and
+        "conv_transpose1d" to "conv_transpose3d".
+    slope : float, optional
+        That of "leaky_relu", 0.01 by default. With another nonlinearity, any but 0 is refused.
+
+    Examples
+    --------
+    >>> fx.gain("selu"), fx.gain("leaky_relu", slope=1)
+    (0.75, 1.0)
     """
     return math.sqrt(squared_gain(nonlinearity, slope))
 

@@ -11,9 +11,19 @@ from fillox.engine.structured.axes import AxisGroup, as_group, partition, sizes
 
 @dataclass(frozen=True, repr=False, init=False)
 class Axes(Immutable):
-    """A layout given axis by axis. Each argument is an int or a tuple; negatives count back.
+    """A layout given axis by axis. Any axis that it does not name is a kernel axis.
 
-    `batch_axes` stack independent weights, such as experts. Any other axis is a kernel axis.
+    Parameters
+    ----------
+    in_axes, out_axes : int or sequence of int
+        The axes of the inputs, and of the outputs. Negatives count back.
+    batch_axes : int or sequence of int
+        They stack independent weights, such as experts.
+
+    Examples
+    --------
+    >>> fx.fans((8, 64, 32), fx.Axes(in_axes=1, out_axes=2, batch_axes=0))
+    (64, 32)
     """
 
     in_axes: AxisGroup

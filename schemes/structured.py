@@ -39,7 +39,18 @@ class _Structured(Immutable, ABC):
         check_layout(self.layout)
 
     def resolve(self, shape: Shape) -> Distribution:
-        """The distribution of a whole tensor of this shape."""
+        """The distribution of a whole tensor of this shape.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            That of the whole tensor, also when only a part of it is filled.
+
+        Examples
+        --------
+        >>> fx.bilinear().resolve((8, 8, 4, 4))
+        Tent(axes=(2, 3))
+        """
         shape = as_shape(shape)
         if 0 in shape:
             return Constant(0)
@@ -65,6 +76,19 @@ class orthogonal(_Structured):
 
     Its rows or its columns, whichever are fewer, are orthonormal. Each entry along a layout's
     batch axes is a matrix of its own. Any part costs as much as its whole matrix.
+
+    Parameters
+    ----------
+    gain : float
+        The factor of every element.
+    layout : {"out_in", "in_out", "transposed"} or Axes
+        Which axes are the inputs, the outputs and the kernel, as in `fillox.fans`.
+
+    Examples
+    --------
+    >>> w = fx.sample((3, 8), fx.orthogonal(gain=2), seed=0)
+    >>> np.allclose(w @ w.T, 4 * np.eye(3), atol=1e-5)
+    True
     """
 
     gain: float = 1.0
@@ -80,7 +104,23 @@ class orthogonal(_Structured):
 
 @dataclass(frozen=True, repr=False)
 class delta_orthogonal(_Structured):
-    """A convolution's weight that is `orthogonal(gain)` at size // 2, and zero elsewhere."""
+    """A convolution's weight that is `orthogonal(gain)` at size // 2, and zero elsewhere.
+
+    Parameters
+    ----------
+    gain : float
+        The factor of every element.
+    layout : {"out_in", "in_out", "transposed"} or Axes
+        Which axes are the inputs, the outputs and the kernel, as in `fillox.fans`.
+
+    Examples
+    --------
+    >>> w = fx.sample((4, 4, 3), fx.delta_orthogonal(), seed=0)
+    >>> w.any(axis=(0, 1)).tolist()
+    [False, True, False]
+    >>> np.allclose(w[..., 1] @ w[..., 1].T, np.eye(4), atol=1e-6)
+    True
+    """
 
     gain: float = 1.0
     layout: Layout = "out_in"
@@ -97,7 +137,20 @@ class delta_orthogonal(_Structured):
 
 @dataclass(frozen=True, repr=False)
 class identity(_Structured):
-    """`gain` on the diagonal of a matrix, which need not be square, and zero elsewhere."""
+    """`gain` on the diagonal of a matrix, which need not be square, and zero elsewhere.
+
+    Parameters
+    ----------
+    gain : float
+        The value on the diagonal.
+    layout : {"out_in", "in_out", "transposed"} or Axes
+        Which axes are the inputs, the outputs and the kernel, as in `fillox.fans`.
+
+    Examples
+    --------
+    >>> fx.sample((2, 3), fx.identity(), seed=0).tolist()
+    [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]
+    """
 
     gain: float = 1.0
     layout: Layout = "out_in"
@@ -114,7 +167,22 @@ class identity(_Structured):
 
 @dataclass(frozen=True, repr=False)
 class dirac(_Structured):
-    """A convolution that copies as many channels of each group as it can, centred at size // 2."""
+    """A convolution that copies as many channels of each group as it can, centred at size // 2.
+
+    Parameters
+    ----------
+    groups : int
+        Those of a grouped convolution.
+    layout : {"out_in", "in_out", "transposed"} or Axes
+        Which axes are the inputs, the outputs and the kernel, as in `fillox.fans`.
+
+    Examples
+    --------
+    >>> fx.sample((2, 1, 3), fx.dirac(), seed=0).tolist()
+    [[[0.0, 1.0, 0.0]], [[0.0, 0.0, 0.0]]]
+    >>> fx.sample((2, 1, 3), fx.dirac(groups=2), seed=0).tolist()
+    [[[0.0, 1.0, 0.0]], [[0.0, 1.0, 0.0]]]
+    """
 
     groups: int = 1
     layout: Layout = "out_in"
@@ -133,7 +201,18 @@ class dirac(_Structured):
 
 @dataclass(frozen=True, repr=False)
 class bilinear(_Structured):
-    """The square kernel that upsamples by linear interpolation, in every pair of channels."""
+    """The square kernel that upsamples by linear interpolation, in every pair of channels.
+
+    Parameters
+    ----------
+    layout : {"out_in", "in_out", "transposed"} or Axes
+        Which axes are the inputs, the outputs and the kernel, as in `fillox.fans`.
+
+    Examples
+    --------
+    >>> fx.sample((1, 1, 3, 3), fx.bilinear(), seed=0)[0, 0].tolist()
+    [[0.25, 0.5, 0.25], [0.5, 1.0, 0.5], [0.25, 0.5, 0.25]]
+    """
 
     layout: Layout = "out_in"
 
@@ -153,8 +232,26 @@ class bilinear(_Structured):
 class stft(_Structured):
     """A 1-D convolution whose output channels are one side of a windowed Fourier transform.
 
-    With k of them, the transform has 2 (k - 1) points. `window` is a name, its values, or None.
-    `scaling` divides it by its L2 norm for "density", and by its L1 norm for "spectrum".
+    With k of them, the transform has 2 (k - 1) points. The kernel's axis is the frame.
+
+    Parameters
+    ----------
+    side : {"real", "imag"}
+        The cosines, or minus the sines.
+    window : {"boxcar", "hann", "hamming", "blackman"}, sequence of float or None
+        A name, or a value for each place in the frame. None is no window, and no scaling.
+    scaling : {"density", "spectrum"} or None
+        Divides the window by its L2 norm, by its L1 norm, or by nothing.
+    periodic : bool
+        Whether a named window is periodic. Otherwise it is symmetric.
+    layout : {"out_in", "in_out", "transposed"} or Axes
+        Which axes are the inputs, the outputs and the kernel, as in `fillox.fans`.
+
+    Examples
+    --------
+    >>> kernel, x = fx.sample((5, 1, 8), fx.stft("imag", scaling=None), seed=0), np.arange(8.0)
+    >>> np.allclose(kernel[:, 0] @ x, np.fft.rfft(np.hanning(8) * x).imag, atol=1e-5)
+    True
     """
 
     side: str = "real"
@@ -186,7 +283,19 @@ class stft(_Structured):
 class sparse(_Structured):
     """Normal(0, std), with exactly ceil(sparsity * outputs) zeros among each input's weights.
 
-    `sparsity` is read as the decimal that was written: 0.07 of 100 is 7.
+    Parameters
+    ----------
+    sparsity : float
+        From 0 to 1. It is read as the decimal that was written: 0.07 of 100 is 7.
+    std : float
+        That of the other weights, 0 or more.
+    layout : {"out_in", "in_out", "transposed"} or Axes
+        Which axes are the inputs, the outputs and the kernel, as in `fillox.fans`.
+
+    Examples
+    --------
+    >>> (fx.sample((100, 3), fx.sparse(0.07), seed=0) == 0).sum(axis=0).tolist()
+    [7, 7, 7]
     """
 
     sparsity: float
@@ -205,7 +314,18 @@ class sparse(_Structured):
 
 @dataclass(frozen=True, repr=False)
 class positive_unit_ball(Immutable):
-    """Uniform values, scaled so that the weights of each output channel sum to 1."""
+    """Uniform values, scaled so that the weights of each output channel sum to 1.
+
+    Parameters
+    ----------
+    layout : {"out_in", "in_out", "transposed"} or Axes
+        Which axes are the inputs, the outputs and the kernel, as in `fillox.fans`.
+
+    Examples
+    --------
+    >>> np.allclose(fx.sample((3, 2, 5), fx.positive_unit_ball(), seed=0).sum(axis=(1, 2)), 1)
+    True
+    """
 
     layout: Layout = "out_in"
 
@@ -213,7 +333,18 @@ class positive_unit_ball(Immutable):
         check_layout(self.layout)
 
     def resolve(self, shape: Shape) -> Distribution:
-        """The distribution of a whole tensor of this shape."""
+        """The distribution of a whole tensor of this shape.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            That of the whole tensor, also when only a part of it is filled.
+
+        Examples
+        --------
+        >>> fx.positive_unit_ball("in_out").resolve((3, 3, 4, 8))
+        UnitSum(row_axes=(3,))
+        """
         shape = as_shape(shape)
         if 0 in shape:
             return Constant(0)
@@ -228,5 +359,18 @@ class positive_unit_ball(Immutable):
 
 
 def sparse_gaussian(keep: float, mean: float = 0.0, std: float = 1.0) -> MaskedNormal:
-    """Normal(mean, std) with probability `keep`, and otherwise zero, element by element."""
+    """Normal(mean, std) with probability `keep`, and otherwise zero, element by element.
+
+    Parameters
+    ----------
+    keep : float or array
+        The probability that an element is not set to zero.
+    mean, std : float or array
+        Those of the elements that are kept. `std` is 0 or more.
+
+    Examples
+    --------
+    >>> round(float((fx.sample(10**5, fx.sparse_gaussian(0.1), seed=0) != 0).mean()), 2)
+    0.1
+    """
     return MaskedNormal(keep, mean, std)

@@ -50,15 +50,25 @@ class VarianceScaling(Immutable):
     Parameters
     ----------
     scale : float
-        The square of a gain.
+        The square of a gain, 0 or more.
     mode : {"fan_in", "fan_out", "fan_avg", "fan_geo_avg"}
         n is one of the fans, their mean, or their geometric mean.
     distribution : {"normal", "uniform", "truncated_normal"}
         The last is cut at 2 std, and widened so that the variance holds after the cut.
-    layout, groups
-        As for `fans`.
+    layout : {"out_in", "in_out", "transposed"} or Axes
+        Which axes are the inputs, the outputs and the kernel, as in `fillox.fans`.
+    groups : int
+        Those of a grouped convolution.
     fans : (int, int), optional
-        (fan_in, fan_out) to use whatever the shape.
+        (fan_in, fan_out) to use whatever the shape. A shape of rank 0 or 1 needs them.
+
+    Examples
+    --------
+    >>> fx.VarianceScaling(2, "fan_in", "normal") == fx.kaiming_normal()
+    True
+    >>> rule = fx.VarianceScaling(2, "fan_in", "truncated_normal")
+    >>> round(float(fx.sample((10**4, 8), rule, seed=0).var()), 2)
+    0.25
     """
 
     scale: float
@@ -86,7 +96,18 @@ class VarianceScaling(Immutable):
 
     @in_default_mode
     def resolve(self, shape: Shape) -> Distribution:
-        """The distribution of each element of a whole tensor of this shape."""
+        """The distribution of each element of a whole tensor of this shape.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            That of the whole tensor, also when only a part of it is filled.
+
+        Examples
+        --------
+        >>> fx.VarianceScaling(1, "fan_geo_avg", "normal").resolve((64, 4))
+        Normal(mean=0.0, std=0.25)
+        """
         shape = as_shape(shape)
         if 0 in shape:
             return Constant(0)

@@ -42,6 +42,15 @@ class Stream:
         7 is faster. It leaves Philox no margin in BigCrush, and ARS a margin of two rounds.
     generator : {"philox", "ars"}
         ARS gives other values, sooner on a CPU that has AES instructions. On a GPU, use Philox.
+
+    Examples
+    --------
+    >>> def three(seed):
+    ...     return fx.sample(3, fx.Uniform(), seed=seed).tolist()
+    >>> three(fx.Stream(42)) == three(42)
+    True
+    >>> three(fx.Stream(42, generator="ars")) == three(42)
+    False
     """
 
     seed: int
@@ -71,7 +80,19 @@ class Stream:
         return object.__reduce_ex__(self, protocol) if is_philox else (type(self), astuple(self))
 
     def child(self, name: Name) -> Stream:
-        """The independent stream of that name, by the same generator. "" gives this one."""
+        """The independent stream of that name, by the same generator and rounds.
+
+        Parameters
+        ----------
+        name : str or int
+            As in `fillox.fill`. 7 means "7", and "" gives this stream.
+
+        Examples
+        --------
+        >>> x = fx.sample(3, fx.Uniform(), seed=fx.Stream(42).child("w"))
+        >>> np.array_equal(x, fx.sample(3, fx.Uniform(), seed=42, name="w"))
+        True
+        """
         return as_stream(self, name)
 
 
@@ -81,7 +102,21 @@ Key: TypeAlias = tuple[Algorithm, bytes]
 
 
 def random_seed() -> int:
-    """A fresh seed from the operating system. Keep it to get the same values again."""
+    """A fresh seed from the operating system. Keep it to get the same values again.
+
+    Returns
+    -------
+    int
+        In [0, 2**128).
+
+    Examples
+    --------
+    >>> seed = fx.random_seed()
+    >>> seed == fx.random_seed()
+    False
+    >>> np.array_equal(fx.sample(3, fx.Normal(), seed=seed), fx.sample(3, fx.Normal(), seed=seed))
+    True
+    """
     return secrets.randbits(128)
 
 

@@ -68,6 +68,17 @@ class Bernoulli(Elementwise):
     """1 with probability `p`, to within 2^-65, and otherwise 0. The same in every dtype.
 
     It is independent of the other distributions under the same seed and name.
+
+    Parameters
+    ----------
+    p : float or array
+        From 0 to 1.
+
+    Examples
+    --------
+    >>> mask = fx.sample(10**5, fx.Bernoulli(0.9), seed=0)
+    >>> mask.dtype, round(float(mask.mean()), 2)
+    (dtype('bool'), 0.9)
     """
 
     p: Parameter

@@ -38,7 +38,16 @@ def quarters(block: Block) -> list[Lanes]:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Bits(Elementwise):
-    """Raw random words. As uint8 or uint16 they are the little-endian pieces of the uint32."""
+    """Raw random words. As uint8 or uint16 they are the little-endian pieces of the uint32.
+
+    The dtype must be unsigned, and is uint32 by default.
+
+    Examples
+    --------
+    >>> words = fx.sample(2, fx.Bits(), seed=0)
+    >>> fx.sample(8, fx.Bits(), seed=0, dtype="uint8").tobytes() == words.astype("<u4").tobytes()
+    True
+    """
 
     _default_dtype = np.dtype(np.uint32)
     _span = 4

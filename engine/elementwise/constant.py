@@ -54,8 +54,16 @@ def _number(argument: str, value: Any) -> Any:
 class Constant(Elementwise):
     """`value` in every element: rounded once for a float dtype, and exact for any other.
 
-    An infinity is stored as it is. A finite value that would round to one is refused. A complex
-    value needs a complex dtype, unless its imaginary component is 0.
+    Parameters
+    ----------
+    value : number or array
+        An infinity is stored as it is. A finite value that would round to one is refused. A complex
+        value needs a complex dtype, unless its imaginary component is 0. An array must be real.
+
+    Examples
+    --------
+    >>> fx.sample(3, fx.Constant(0.5), seed=0)
+    array([0.5, 0.5, 0.5], dtype=float32)
     """
 
     value: Parameter

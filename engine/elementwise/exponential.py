@@ -46,6 +46,16 @@ class Exponential(Elementwise):
     """Exponential with mean `scale`. Reaches 22.2 times that, or 44.4 in float64.
 
     In float16 a value can round to 0, so for its logarithm use Gumbel.
+
+    Parameters
+    ----------
+    scale : float or array
+        The mean, 0 or more. It is 1 / rate.
+
+    Examples
+    --------
+    >>> round(float(fx.sample(10**5, fx.Exponential(3), seed=0).mean()), 1)
+    3.0
     """
 
     scale: Parameter = 1.0

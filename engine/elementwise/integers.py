@@ -67,6 +67,16 @@ class Integers(Elementwise):
     """Whole numbers from `low` to `high - 1`, with relative bias below 2^-32.
 
     The same in every integer dtype that holds them.
+
+    Parameters
+    ----------
+    low, high : int or array
+        The least value, and one more than the greatest. The dtype must hold all of those values.
+
+    Examples
+    --------
+    >>> np.unique(fx.sample(100, fx.Integers(1, 7), seed=0)).tolist()
+    [1, 2, 3, 4, 5, 6]
     """
 
     low: Parameter

@@ -37,7 +37,19 @@ def exp_of_normal(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LogNormal(Elementwise):
-    """exp of Normal(mean, sigma)."""
+    """exp of Normal(mean, sigma).
+
+    Parameters
+    ----------
+    mean, sigma : float or array
+        The mean and the standard deviation of the logarithm. `sigma` is 0 or more.
+
+    Examples
+    --------
+    >>> logs = np.log(fx.sample(10**5, fx.LogNormal(2, 0.5), seed=0))
+    >>> round(float(logs.mean()), 1), round(float(logs.std()), 1)
+    (2.0, 0.5)
+    """
 
     mean: Parameter = 0.0
     sigma: Parameter = 1.0

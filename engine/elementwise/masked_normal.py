@@ -24,6 +24,19 @@ class MaskedNormal(Elementwise):
     """Normal(mean, std) where Bernoulli(keep) is 1, and zero elsewhere.
 
     It is what `sparse_gaussian` gives.
+
+    Parameters
+    ----------
+    keep : float or array
+        The probability that an element is not set to zero.
+    mean, std : float or array
+        Those of the elements that are kept. `std` is 0 or more.
+
+    Examples
+    --------
+    >>> x, mask = fx.sample(99, fx.Normal(), seed=0), fx.sample(99, fx.Bernoulli(0.3), seed=0)
+    >>> np.array_equal(fx.sample(99, fx.MaskedNormal(0.3), seed=0), x * mask)
+    True
     """
 
     keep: Parameter

@@ -60,7 +60,19 @@ def require_reach(dtype: DType, stored: FloatFormat, rule: object, mean: float, 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Normal(Elementwise):
-    """Normal with this mean and standard deviation. Reaches 6.66 sigma, or 9.4 in float64."""
+    """Normal with this mean and standard deviation. Reaches 6.66 sigma, or 9.4 in float64.
+
+    Parameters
+    ----------
+    mean, std : float or array
+        `std` is 0 or more. In a complex dtype, each component has that mean and half the variance.
+
+    Examples
+    --------
+    >>> x = fx.sample(10**5, fx.Normal(5, 2), seed=0)
+    >>> round(float(x.mean()), 1), round(float(x.std()), 1)
+    (5.0, 2.0)
+    """
 
     mean: Parameter = 0.0
     std: Parameter = 1.0

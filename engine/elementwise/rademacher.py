@@ -23,8 +23,8 @@ class Rademacher(Elementwise):
 
     Examples
     --------
-    >>> np.unique(fx.sample(100, fx.Rademacher(), seed=0, dtype="int8")).tolist()
-    [-1, 1]
+    >>> np.unique(fx.sample(100, fx.Rademacher(), seed=0)).tolist()
+    [-1.0, 1.0]
     """
 
     def _program(self, dtype: DType) -> Program:

@@ -115,8 +115,19 @@ def flat(block: Block, low: Lanes, length: Lanes) -> list[Lanes]:
 class TruncatedNormal(Elementwise):
     """Normal(mean, std), given that it lies in [low, high].
 
-    The bounds are values, not sigmas, and can be infinite. `std` is that before the cut. The
-    interval must come within 64 sigmas of the mean.
+    Parameters
+    ----------
+    mean, std : float or array
+        Those before the cut. `std` is 0 or more.
+    low, high : float or array
+        Values, not sigmas. They can be infinite. The interval must come within 64 sigmas of the
+        mean.
+
+    Examples
+    --------
+    >>> x = fx.sample(10**5, fx.TruncatedNormal(std=0.02, low=-0.04, high=0.04), seed=0)
+    >>> round(float(abs(x).max()), 3), round(float(x.std()), 3)
+    (0.04, 0.018)
     """
 
     mean: Parameter = 0.0

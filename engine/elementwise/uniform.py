@@ -46,7 +46,19 @@ def _bounds(low: Lanes, high: Lanes, stored: FloatFormat) -> tuple[Lanes, Lanes]
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Uniform(Elementwise):
-    """Uniform on [low, high). `low <= x < high` holds in the stored dtype."""
+    """Uniform on [low, high). `low <= x < high` holds in the stored dtype.
+
+    Parameters
+    ----------
+    low, high : float or array
+        Finite, and in that order. If they are equal, every element is that value.
+
+    Examples
+    --------
+    >>> x = fx.sample(10**5, fx.Uniform(-1, 3), seed=0)
+    >>> bool(-1 <= x.min() and x.max() < 3), round(float(x.mean()), 1)
+    (True, 1.0)
+    """
 
     low: Parameter = 0.0
     high: Parameter = 1.0

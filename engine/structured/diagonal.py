@@ -20,7 +20,25 @@ _WIDEST = 1 << 9
 class Diagonal(Structured):
     """`value` on the diagonal of each of `groups` equal bands of rows, and zero elsewhere.
 
-    It is what `identity` and `dirac` resolve to. The axes are as for `Orthogonal`.
+    It is what `identity` and `dirac` resolve to.
+
+    Parameters
+    ----------
+    value : float
+        Finite. An integer dtype must hold it exactly.
+    groups : int
+        It must divide the number of rows.
+    row_axes : tuple of int
+        The axes that rows run over. Columns run over those that no argument names.
+    batch_axes : tuple of int
+        They stack matrices, each of its own.
+    centred_axes : tuple of int
+        Along these, all is zero away from size // 2.
+
+    Examples
+    --------
+    >>> fx.sample((4, 2), fx.Diagonal(3, groups=2), seed=0).tolist()
+    [[3.0, 0.0], [0.0, 3.0], [3.0, 0.0], [0.0, 3.0]]
     """
 
     value: float = 1.0

@@ -52,8 +52,27 @@ def _as_window(window: Any) -> Window:
 class Fourier(Structured):
     """One side of window[t] * exp(-2 pi i t k / n), constant along any other axes.
 
-    It is what `stft` resolves to. t runs along `time_axis`, and k along `frequency_axis`, whose
-    size is n / 2 + 1.
+    It is what `stft` resolves to.
+
+    Parameters
+    ----------
+    side : {"real", "imag"}
+        The cosines, or minus the sines.
+    window : {"boxcar", "hann", "hamming", "blackman"}, sequence of float or None
+        A name, or a value for each place in the frame. None is no window, and no scaling.
+    scaling : {"density", "spectrum"} or None
+        Divides the window by its L2 norm, by its L1 norm, or by nothing.
+    periodic : bool
+        Whether a named window is periodic. Otherwise it is symmetric.
+    time_axis : int
+        The axis along which t runs: the frame, of at most 2**20.
+    frequency_axis : int
+        The axis along which k runs. Its size is n / 2 + 1, from 2 to 2**20.
+
+    Examples
+    --------
+    >>> fx.sample((3, 4), fx.Fourier(window=None), seed=0).tolist()
+    [[1.0, 1.0, 1.0, 1.0], [1.0, 0.0, -1.0, 0.0], [1.0, -1.0, 1.0, -1.0]]
     """
 
     side: str = "real"

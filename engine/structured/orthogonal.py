@@ -31,9 +31,24 @@ _LARGEST_ENTRY = 1 + Fraction(1, 1 << 30)
 class Orthogonal(Structured):
     """`gain` times a random matrix whose rows or columns, whichever are fewer, are orthonormal.
 
-    It is what `orthogonal` and `delta_orthogonal` resolve to. Rows run over `row_axes`, and
-    `batch_axes` stack independent matrices. All is zero away from size // 2 along `centred_axes`.
-    Columns run over the other axes.
+    It is what `orthogonal` and `delta_orthogonal` resolve to. Stacked matrices are independent.
+
+    Parameters
+    ----------
+    gain : float
+        The factor of every element.
+    row_axes : tuple of int
+        The axes that rows run over. Columns run over those that no argument names.
+    batch_axes : tuple of int
+        They stack matrices, each of its own.
+    centred_axes : tuple of int
+        Along these, all is zero away from size // 2.
+
+    Examples
+    --------
+    >>> stack = fx.sample((2, 3, 3), fx.Orthogonal(row_axes=(1,), batch_axes=(0,)), seed=0)
+    >>> [np.allclose(q @ q.T, np.eye(3), atol=1e-6) for q in stack]
+    [True, True]
     """
 
     gain: float = 1.0

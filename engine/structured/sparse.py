@@ -91,7 +91,21 @@ def _entry(part: Part, axes: AxisGroup, place: int) -> Part:
 class Sparse(Structured):
     """Normal(0, std), with exactly ceil(sparsity * rows) zeros at random places in each column.
 
-    It is what `sparse` resolves to. Rows run over `row_axes`, and columns over the other axes.
+    It is what `sparse` resolves to.
+
+    Parameters
+    ----------
+    sparsity : float
+        From 0 to 1. It is read as the decimal that was written: 0.07 of 100 is 7.
+    std : float
+        That of the other elements, 0 or more.
+    row_axes : tuple of int
+        The axes that rows run over. Columns run over the others.
+
+    Examples
+    --------
+    >>> (fx.sample((10, 3), fx.Sparse(0.25), seed=0) == 0).sum(axis=0).tolist()
+    [3, 3, 3]
     """
 
     sparsity: float

@@ -17,6 +17,16 @@ class Tent(Structured):
 
     It is what `bilinear` resolves to. Along an axis of size w, with f = ceil(w / 2), tap x is
     1 - |2x - (w - 1)| / 2f.
+
+    Parameters
+    ----------
+    axes : tuple of int
+        Those of the kernel. Their sizes can differ.
+
+    Examples
+    --------
+    >>> fx.sample((2, 4), fx.Tent(axes=(1,)), seed=0).tolist()
+    [[0.25, 0.75, 0.75, 0.25], [0.25, 0.75, 0.75, 0.25]]
     """
 
     axes: AxisGroup = (-2, -1)

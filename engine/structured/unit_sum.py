@@ -34,6 +34,16 @@ class UnitSum(Structured):
     """Uniform() values, each divided by the sum of all that share its place along `row_axes`.
 
     It is what `positive_unit_ball` resolves to.
+
+    Parameters
+    ----------
+    row_axes : tuple of int
+        The axes that tell one sum from another. Each sum runs over all the other axes.
+
+    Examples
+    --------
+    >>> np.allclose(fx.sample((3, 5), fx.UnitSum(row_axes=(0,)), seed=0).sum(axis=1), 1)
+    True
     """
 
     row_axes: AxisGroup = (0,)

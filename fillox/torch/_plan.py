@@ -30,7 +30,15 @@ Model = TypeVar("Model", bound=nn.Module)
 
 
 class Plan:
-    """How a model's constructor gives each tensor its values. `record` makes one; print it."""
+    """How a model's constructor gives each tensor its values. `record` makes one; print it.
+
+    Examples
+    --------
+    >>> from torch import nn
+    >>> print(fx.torch.record(lambda: nn.Embedding(8, 4)))
+    tensor  shape   dtype    rule                       status
+    weight  (8, 4)  float32  Normal(mean=0.0, std=1.0)  reproducible
+    """
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
@@ -45,6 +53,13 @@ class Plan:
         The rule is None unless the tensor is one plain draw or a constant. The status is
         "reproducible", "evaluated by torch", "from outside the factory", "never initialised" or
         "drawn from a foreign generator".
+
+        Examples
+        --------
+        >>> from torch import nn
+        >>> weight = fx.torch.record(lambda: nn.Embedding(8, 4)).tensors["weight"]
+        >>> weight.rule, weight.status
+        (Normal(mean=0.0, std=1.0), 'reproducible')
         """
         return planned(self._recording)
 
@@ -68,17 +83,20 @@ class Plan:
     ) -> Model:
         """Give a model the values of `materialize`, in its own dtypes, and return it.
 
-        The model can be on the meta device, wrapped, sharded with DTensors, or one pipeline stage.
         Each rank fills only what it holds, with no communication.
 
         Parameters
         ----------
+        model : torch.nn.Module
+            It can be on the meta device, wrapped, sharded with DTensors, or one pipeline stage.
+        seed, allow_uninitialized, allow_foreign, threads
+            As in `materialize`.
         device : optional
             Where meta tensors get their memory. By default the device of the model's mesh or of
             its real parameters, and otherwise the CPU. Other tensors stay where they are.
         prefix : str
             The name of `model` in the recorded model, if it is a submodule.
-        only : list of str, optional
+        only : str or list of str, optional
             The model's names, or `fnmatch` patterns, of the tensors to fill. The others are left
             untouched, and need not be in the plan.
         parts : dict, optional
@@ -86,7 +104,14 @@ class Plan:
         rename : callable, optional
             Gives the plan's name, less `prefix`, for each of the model's.
 
-        The other arguments are those of `materialize`.
+        Examples
+        --------
+        >>> from torch import nn
+        >>> plan = fx.torch.record(lambda: nn.Linear(4, 8))
+        >>> whole = plan.fill(nn.Linear(4, 8, device="meta"), seed=0)
+        >>> half = plan.fill(nn.Linear(4, 4, device="meta"), seed=0, parts={"*": np.s_[4:]})
+        >>> half.weight.equal(whole.weight[4:])
+        True
         """
         require_module("model", model)
         recording, request = self._recording, Request(prefix, only, parts, rename)
@@ -129,8 +154,28 @@ class Plan:
         """Write the state dict of `materialize` as safetensors shards, and return their paths.
 
         It goes piece by piece, so the model need not fit in memory. A transformers model also gets
-        its config.json, for `from_pretrained`. `force` replaces an earlier checkpoint. The other
-        arguments are those of `materialize`.
+        its config.json, for `from_pretrained`.
+
+        Parameters
+        ----------
+        folder : str or path
+            Where the files go. It is made if need be.
+        seed, dtype, allow_uninitialized, allow_foreign, threads
+            As in `materialize`.
+        max_shard_size : int or str
+            The most bytes of tensors in a file, as in 4096, "5GB" or "2GiB". A larger tensor gets a
+            file to itself.
+        force : bool
+            Replace an earlier checkpoint, in place of an error.
+
+        Examples
+        --------
+        >>> from tempfile import TemporaryDirectory
+        >>> from torch import nn
+        >>> plan = fx.torch.record(lambda: nn.Linear(4, 8))
+        >>> with TemporaryDirectory() as folder:
+        ...     [path.name for path in plan.save(folder, seed=0, max_shard_size=128)]
+        ['model-00001-of-00002.safetensors', 'model-00002-of-00002.safetensors']
         """
         threads = as_threads(threads)
         options: dict[str, Any] = {"max_shard_size": max_shard_size, "force": force}
@@ -165,8 +210,23 @@ class Plan:
 def record(factory: Callable[[], nn.Module]) -> Plan:
     """Run `factory` without storage, and note how it initialises each tensor.
 
-    `factory` builds a new model, or puts tensors into an existing one, which is then put back as it
-    was. It is called twice, to show any random generator that fillox does not see.
+    Parameters
+    ----------
+    factory : callable
+        Builds a new model, or puts tensors into an existing one, which is then put back as it was.
+        It is called twice, to show any random generator that fillox does not see.
+
+    Returns
+    -------
+    Plan
+        It fills models and writes checkpoints, under any seed.
+
+    Examples
+    --------
+    >>> from torch import nn
+    >>> plan = fx.torch.record(lambda: nn.Linear(2**20, 2**20))  # 4 TiB, if it were built
+    >>> plan.tensors["bias"].rule == fx.bias_uniform(2**20)
+    True
     """
     with undone_on_error(factory) as before, parameters_as_made():
         return Plan(record_apart(factory, before))
@@ -190,16 +250,26 @@ def materialize(
     factory : callable
         Builds the model, as in `lambda: Model(config)`, or extends an existing one in place, as
         in `lambda: get_peft_model(loaded, config)`. It is called twice.
-    seed : int, Stream or numpy.random.Generator
-        As in `fillox.fill`.
+    seed : int, Stream, numpy.random.SeedSequence or numpy.random.Generator
+        As in `fillox.fill`. torch's global generator is neither read nor advanced.
+    device : torch.device, str or int
+        Where the tensors go, whichever device the factory names.
     dtype : optional
         For floating parameters. Buffers, and a model that the factory extends, keep their own.
     allow_uninitialized : bool
         Give zeros to elements that the constructor never writes, in place of an error.
     allow_foreign : bool
-        Keep values from a generator other than torch's global one, in place of an error.
+        Keep values from a generator other than torch's global one, and trainable parameters from
+        outside the factory, in place of an error.
     threads : int, optional
         The most CPU threads to use. It never changes a value.
+
+    Examples
+    --------
+    >>> from torch import nn
+    >>> model = fx.torch.materialize(lambda: nn.Embedding(8, 4), seed=42)
+    >>> model.weight.tolist() == fx.sample((8, 4), fx.Normal(), seed=42, name="weight").tolist()
+    True
     """
     target, chosen, threads = _as_device(device), as_float_dtype(dtype), as_threads(threads)
     with undone_on_error(factory, seed) as before, parameters_as_made():

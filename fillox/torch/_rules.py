@@ -29,13 +29,37 @@ def init_module(
 ) -> dict[str, Rule | None]:
     """Fill each parameter from the stream of its name, by the first rule whose key matches it.
 
-    A key is a pattern for the whole name, such as "layers.*.bias", or a module type with a pattern
-    for the parameter's own name, such as `(nn.Linear, "weight")`. The rule None leaves a parameter
-    alone. A tied parameter matches under any of its names, and is filled under the first. Padding
-    rows of embeddings are set to zero. Nothing is written unless every parameter has a rule and
-    every key has a parameter.
+    A tied parameter matches under any of its names, and is filled under the first. Padding rows of
+    embeddings are set to zero. Nothing is written unless every parameter has a rule and every key
+    has a parameter.
 
-    Returns the rule that each parameter got, by name.
+    Parameters
+    ----------
+    module : torch.nn.Module
+        Its parameters can be whole or sharded. Its buffers are left alone.
+    rules : dict
+        A key is a pattern for the whole name, such as "layers.*.bias", or a module type with a
+        pattern for the parameter's own name, such as `(nn.Linear, "weight")`. The rule None leaves
+        a parameter alone.
+    seed : int, Stream, numpy.random.SeedSequence or numpy.random.Generator
+        As in `fillox.fill`.
+    threads : int, optional
+        The most CPU threads to use. It never changes a value.
+
+    Returns
+    -------
+    dict
+        The rule that each parameter got, by name.
+
+    Examples
+    --------
+    >>> from torch import nn
+    >>> model = nn.Sequential(nn.Linear(4, 2))
+    >>> rules = {(nn.Linear, "weight"): fx.Normal(std=0.02), "*.bias": fx.Constant(0)}
+    >>> fx.torch.init_module(model, rules, seed=0)["0.weight"]
+    Normal(mean=0.0, std=0.02)
+    >>> model[0].bias.tolist()
+    [0.0, 0.0]
     """
     require_module("module", module)
     _require_rules(rules)

@@ -131,7 +131,25 @@ def _require_rank(tensor: Tensor, function: str, ranks: range, wanted: str) -> N
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Uniform on [a, b)."""
+    """Uniform on [a, b).
+
+    Parameters
+    ----------
+    tensor : torch.Tensor
+        Filled in place, and returned.
+    a, b : float
+        Finite, and in that order.
+    generator : torch.Generator, optional
+        Gives the seed. By default torch's global generator does.
+
+    Examples
+    --------
+    >>> import torch
+    >>> def draw():
+    ...     return fx.torch.init.uniform_(torch.empty(4), generator=torch.Generator().manual_seed(0))
+    >>> draw().equal(draw())
+    True
+    """
     return _draw(tensor, Uniform(a, b), generator)
 
 
@@ -139,7 +157,23 @@ def uniform_(
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Normal with this mean and standard deviation."""
+    """Normal with this mean and standard deviation.
+
+    Parameters
+    ----------
+    tensor : torch.Tensor
+        Filled in place, and returned.
+    mean, std : float
+        `std` is 0 or more.
+    generator : torch.Generator, optional
+        Gives the seed. By default torch's global generator does.
+
+    Examples
+    --------
+    >>> import torch
+    >>> round(fx.torch.init.normal_(torch.empty(10**5), std=0.02).std().item(), 3)
+    0.02
+    """
     return _draw(tensor, Normal(mean, std), generator)
 
 
@@ -152,13 +186,44 @@ def trunc_normal_(
     b: float = 2.0,
     generator: Generator | None = None,
 ) -> Tensor:
-    """Normal, given that it lies in [a, b]. The bounds are values, not sigmas."""
+    """Normal, given that it lies in [a, b].
+
+    Parameters
+    ----------
+    tensor : torch.Tensor
+        Filled in place, and returned.
+    mean, std : float
+        Those before the cut.
+    a, b : float
+        The bounds are values, not sigmas. So with std=0.02 the defaults cut nothing.
+    generator : torch.Generator, optional
+        Gives the seed. By default torch's global generator does.
+
+    Examples
+    --------
+    >>> import torch
+    >>> w = fx.torch.init.trunc_normal_(torch.empty(10**5), std=0.02, a=-0.04, b=0.04)
+    >>> round(w.abs().max().item(), 3)
+    0.04
+    """
     return _draw(tensor, TruncatedNormal(mean, std, low=a, high=b), generator)
 
 
 @_torchs_without_memory
 def eye_(tensor: Tensor) -> Tensor:
-    """The identity matrix."""
+    """The identity matrix.
+
+    Parameters
+    ----------
+    tensor : torch.Tensor
+        Of 2 dimensions, which can differ in size. It is filled in place, and returned.
+
+    Examples
+    --------
+    >>> import torch
+    >>> fx.torch.init.eye_(torch.empty(2, 3)).tolist()
+    [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]
+    """
     _require_rank(tensor, "eye_", range(2, 3), "2")
     if tensor.is_complex():
         return torch.nn.init.eye_(tensor)
@@ -167,7 +232,21 @@ def eye_(tensor: Tensor) -> Tensor:
 
 @_torchs_without_memory
 def dirac_(tensor: Tensor, groups: int = 1) -> Tensor:
-    """The convolution that passes its input through, in each group."""
+    """The convolution that passes its input through, in each group.
+
+    Parameters
+    ----------
+    tensor : torch.Tensor
+        Of 3, 4 or 5 dimensions. It is filled in place, and returned.
+    groups : int
+        Those of a grouped convolution.
+
+    Examples
+    --------
+    >>> import torch
+    >>> fx.torch.init.dirac_(torch.empty(2, 1, 3), groups=2).tolist()
+    [[[0.0, 1.0, 0.0]], [[0.0, 1.0, 0.0]]]
+    """
     _require_rank(tensor, "dirac_", range(3, 6), "3, 4 or 5")
     if tensor.is_complex():
         return torch.nn.init.dirac_(tensor, groups)
@@ -202,13 +281,45 @@ def _uniform_of(std: float) -> Uniform:
 def xavier_uniform_(
     tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Uniform, with variance gain² * 2 / (fan_in + fan_out)."""
+    """Uniform, with variance gain² * 2 / (fan_in + fan_out).
+
+    Parameters
+    ----------
+    tensor : torch.Tensor
+        Of 2 or more dimensions. It is filled in place, and returned.
+    gain : float
+        As from `calculate_gain`.
+    generator : torch.Generator, optional
+        Gives the seed. By default torch's global generator does.
+
+    Examples
+    --------
+    >>> import torch
+    >>> round(fx.torch.init.xavier_uniform_(torch.empty(400, 200)).max().item(), 3)
+    0.1
+    """
     return _draw(tensor, _uniform_of(_xavier_std(tensor, gain)), generator)
 
 
 @_torchs_without_memory
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
-    """Normal, with variance gain² * 2 / (fan_in + fan_out)."""
+    """Normal, with variance gain² * 2 / (fan_in + fan_out).
+
+    Parameters
+    ----------
+    tensor : torch.Tensor
+        Of 2 or more dimensions. It is filled in place, and returned.
+    gain : float
+        As from `calculate_gain`.
+    generator : torch.Generator, optional
+        Gives the seed. By default torch's global generator does.
+
+    Examples
+    --------
+    >>> import torch
+    >>> round(fx.torch.init.xavier_normal_(torch.empty(600, 200)).std().item(), 2)
+    0.05
+    """
     return _draw(tensor, Normal(0.0, _xavier_std(tensor, gain)), generator)
 
 
@@ -220,7 +331,28 @@ def kaiming_uniform_(
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
-    """Uniform, with variance gain² / fan. `a` is the slope of leaky_relu."""
+    """Uniform, with variance gain² / fan.
+
+    Parameters
+    ----------
+    tensor : torch.Tensor
+        Of 2 or more dimensions. It is filled in place, and returned.
+    a : float
+        The slope of "leaky_relu". Other nonlinearities ignore it.
+    mode : {"fan_in", "fan_out"}
+        Which fan to use.
+    nonlinearity : str
+        Picks the gain, as in `calculate_gain`.
+    generator : torch.Generator, optional
+        Gives the seed. By default torch's global generator does.
+
+    Examples
+    --------
+    >>> import torch
+    >>> w = fx.torch.init.kaiming_uniform_(torch.empty(400, 100), a=5**0.5)  # as in nn.Linear
+    >>> round(w.max().item(), 3)
+    0.1
+    """
     return _draw(tensor, _uniform_of(_kaiming_std(tensor, a, mode, nonlinearity)), generator)
 
 
@@ -232,13 +364,51 @@ def kaiming_normal_(
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
-    """Normal, with variance gain² / fan. `a` is the slope of leaky_relu."""
+    """Normal, with variance gain² / fan.
+
+    Parameters
+    ----------
+    tensor : torch.Tensor
+        Of 2 or more dimensions. It is filled in place, and returned.
+    a : float
+        The slope of "leaky_relu". Other nonlinearities ignore it.
+    mode : {"fan_in", "fan_out"}
+        Which fan to use.
+    nonlinearity : str
+        Picks the gain, as in `calculate_gain`.
+    generator : torch.Generator, optional
+        Gives the seed. By default torch's global generator does.
+
+    Examples
+    --------
+    >>> import torch
+    >>> w = fx.torch.init.kaiming_normal_(torch.empty(800, 50), mode="fan_out", nonlinearity="relu")
+    >>> round(w.std().item(), 2)
+    0.05
+    """
     return _draw(tensor, Normal(0.0, _kaiming_std(tensor, a, mode, nonlinearity)), generator)
 
 
 @_torchs_without_memory
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
-    """A random orthogonal matrix, with the axes after the first flattened."""
+    """A random orthogonal matrix, with the axes after the first flattened.
+
+    Parameters
+    ----------
+    tensor : torch.Tensor
+        Of 2 or more dimensions. It is filled in place, and returned.
+    gain : float
+        The factor of every element.
+    generator : torch.Generator, optional
+        Gives the seed. By default torch's global generator does.
+
+    Examples
+    --------
+    >>> import torch
+    >>> w = fx.torch.init.orthogonal_(torch.empty(3, 8))
+    >>> torch.allclose(w @ w.T, torch.eye(3), atol=1e-5)
+    True
+    """
     _require_rank(tensor, "orthogonal_", range(2, 65), "2 or more")
     return _draw(tensor, structured.orthogonal(gain), generator)
 
@@ -247,7 +417,26 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
 def sparse_(
     tensor: Tensor, sparsity: float, std: float = 0.01, generator: Generator | None = None
 ) -> Tensor:
-    """Normal(0, std), with the share `sparsity` of each column zero."""
+    """Normal(0, std), with the share `sparsity` of each column zero.
+
+    Parameters
+    ----------
+    tensor : torch.Tensor
+        Of 2 dimensions. It is filled in place, and returned.
+    sparsity : float
+        From 0 to 1. The count is rounded up, from the decimal that was written: 0.07 of 100 rows is
+        7, where torch gives 8.
+    std : float
+        That of the other elements.
+    generator : torch.Generator, optional
+        Gives the seed. By default torch's global generator does.
+
+    Examples
+    --------
+    >>> import torch
+    >>> (fx.torch.init.sparse_(torch.empty(100, 3), 0.07) == 0).sum(dim=0).tolist()
+    [7, 7, 7]
+    """
     _require_rank(tensor, "sparse_", range(2, 3), "2")
     return _draw(tensor, structured.sparse(sparsity, std), generator)
 

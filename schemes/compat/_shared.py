@@ -18,7 +18,18 @@ class FrameworkRule(Immutable, ABC):
 
     @in_default_mode
     def resolve(self, shape: Shape) -> Distribution:
-        """The distribution of each element of a whole tensor of this shape."""
+        """The distribution of each element of a whole tensor of this shape.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            That of the whole tensor, with its axes in the framework's order.
+
+        Examples
+        --------
+        >>> fx.compat.caffe.msra().resolve((10, 2, 4, 4))
+        Normal(mean=0.0, std=0.25)
+        """
         shape = as_shape(shape)
         return Constant(0) if 0 in shape else self._distribution(shape)
 

@@ -61,7 +61,22 @@ class _Formatted(FrameworkRule):
 
 @dataclass(frozen=True, repr=False)
 class random_uniform(_Formatted):
-    """Uniform on [lower, upper), or with no bounds within 1 / sqrt(fan_in)."""
+    """Uniform on [lower, upper), or with no bounds within 1 / sqrt(fan_in).
+
+    Parameters
+    ----------
+    lower, upper : float, optional
+        Give both, or neither.
+    format : str
+        Which axes give the fans: "one_d", "in_out", "out_in", "in_out_kw_kh", "out_in_kw_kh",
+        "out_in_kt_kh_kw", "gp_out_in_kw_kh" or "gp_in_out_kw_kh". With "default", each fan is the
+        number of elements.
+
+    Examples
+    --------
+    >>> fx.compat.bigdl.random_uniform(format="out_in").resolve((8, 16))
+    Uniform(low=-0.25, high=0.25)
+    """
 
     lower: float | None = None
     upper: float | None = None
@@ -85,18 +100,48 @@ class random_uniform(_Formatted):
 
 
 def cmul() -> random_uniform:
-    """Uniform within 1 / sqrt(number of elements): the weight of CMul, a scale layer."""
+    """Uniform within 1 / sqrt(number of elements): the weight of CMul, a scale layer.
+
+    Examples
+    --------
+    >>> fx.compat.bigdl.cmul().resolve((1, 4, 2, 2))
+    Uniform(low=-0.25, high=0.25)
+    """
     return random_uniform()
 
 
 def random_normal(mean: float, stdv: float) -> Normal:
-    """Normal with this mean and standard deviation."""
+    """Normal with this mean and standard deviation.
+
+    Parameters
+    ----------
+    mean, stdv : float
+        `stdv` is 0 or more.
+
+    Examples
+    --------
+    >>> fx.compat.bigdl.random_normal(0, stdv=0.02)
+    Normal(mean=0.0, std=0.02)
+    """
     return Normal(mean, non_negative("stdv", stdv))
 
 
 @dataclass(frozen=True, repr=False)
 class xavier(_Formatted):
-    """Uniform within sqrt(6 / (fan_in + fan_out))."""
+    """Uniform within sqrt(6 / (fan_in + fan_out)).
+
+    Parameters
+    ----------
+    format : str
+        Which axes give the fans: "one_d", "in_out", "out_in", "in_out_kw_kh", "out_in_kw_kh",
+        "out_in_kt_kh_kw", "gp_out_in_kw_kh" or "gp_in_out_kw_kh". With "default", each fan is the
+        number of elements.
+
+    Examples
+    --------
+    >>> fx.compat.bigdl.xavier("out_in").resolve((16, 8))
+    Uniform(low=-0.5, high=0.5)
+    """
 
     format: str = "default"
 
@@ -108,7 +153,22 @@ class xavier(_Formatted):
 
 @dataclass(frozen=True, repr=False)
 class msra(_Formatted):
-    """Normal with std sqrt(2 / n). n is the mean of the fans, not rounded down, or else fan_out."""
+    """Normal with std sqrt(2 / n).
+
+    Parameters
+    ----------
+    variance_norm_average : bool
+        Whether n is the mean of the fans, which is not rounded down. Otherwise it is fan_out.
+    format : str
+        Which axes give the fans: "one_d", "in_out", "out_in", "in_out_kw_kh", "out_in_kw_kh",
+        "out_in_kt_kh_kw", "gp_out_in_kw_kh" or "gp_in_out_kw_kh". With "default", each fan is the
+        number of elements.
+
+    Examples
+    --------
+    >>> fx.compat.bigdl.msra(variance_norm_average=False, format="out_in").resolve((32, 8))
+    Normal(mean=0.0, std=0.25)
+    """
 
     variance_norm_average: bool = True
     format: str = "default"

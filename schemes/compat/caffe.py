@@ -19,12 +19,34 @@ _MODES = {"fan_in": "fan_in", "fan_out": "fan_out", "average": "fan_avg"}
 
 
 def constant(value: float = 0) -> Constant:
-    """`value` everywhere."""
+    """`value` everywhere.
+
+    Parameters
+    ----------
+    value : float
+        As in `fillox.Constant`.
+
+    Examples
+    --------
+    >>> fx.compat.caffe.constant(0.1)
+    Constant(value=0.1)
+    """
     return Constant(value)
 
 
 def uniform(min: float = 0, max: float = 1) -> Uniform:
-    """Uniform on [min, max)."""
+    """Uniform on [min, max).
+
+    Parameters
+    ----------
+    min, max : float
+        Finite, and in that order.
+
+    Examples
+    --------
+    >>> fx.compat.caffe.uniform(max=2)
+    Uniform(low=0.0, high=2.0)
+    """
     return uniform_between(min=min, max=max)
 
 
@@ -36,7 +58,20 @@ def _outputs(rule: FrameworkRule, shape: Shape) -> int:
 
 @dataclass(frozen=True, repr=False)
 class gaussian(FrameworkRule):
-    """Normal. If `sparse` is not -1, each value is kept with probability sparse / shape[0]."""
+    """Normal. If `sparse` is not -1, each value is kept with probability sparse / shape[0].
+
+    Parameters
+    ----------
+    mean, std : float
+        Those of the values that are kept. `std` is 0 or more.
+    sparse : int
+        How many weights of each input are kept, on average: at most shape[0], or -1 for all.
+
+    Examples
+    --------
+    >>> fx.compat.caffe.gaussian(std=0.01, sparse=2).resolve((8, 4))
+    MaskedNormal(keep=0.25, mean=0.0, std=0.01)
+    """
 
     mean: float = 0
     std: float = 1
@@ -58,7 +93,13 @@ class gaussian(FrameworkRule):
 
 
 def positive_unitball() -> structured.positive_unit_ball:
-    """Uniform values, with each slice along axis 0 divided by its sum."""
+    """Uniform values, with each slice along axis 0 divided by its sum.
+
+    Examples
+    --------
+    >>> np.allclose(fx.sample((3, 5), fx.compat.caffe.positive_unitball(), seed=0).sum(axis=1), 1)
+    True
+    """
     return structured.positive_unit_ball()
 
 
@@ -80,7 +121,18 @@ class _Scaled(FrameworkRule):
 
 @dataclass(frozen=True, repr=False)
 class xavier(_Scaled):
-    """Uniform within sqrt(3 / n), for `variance_norm` "fan_in", "fan_out" or "average"."""
+    """Uniform within sqrt(3 / n). By default that is `fillox.lecun_uniform`, and not Glorot's rule.
+
+    Parameters
+    ----------
+    variance_norm : {"fan_in", "fan_out", "average"}
+        n is the number of elements over shape[0], that over shape[1], or the mean of the two.
+
+    Examples
+    --------
+    >>> fx.compat.caffe.xavier().resolve((8, 12))
+    Uniform(low=-0.5, high=0.5)
+    """
 
     def _distribution(self, shape: Shape) -> Distribution:
         return self._scaled(1.0, "uniform", shape)
@@ -88,12 +140,29 @@ class xavier(_Scaled):
 
 @dataclass(frozen=True, repr=False)
 class msra(_Scaled):
-    """Normal with std sqrt(2 / n), for `variance_norm` "fan_in", "fan_out" or "average"."""
+    """Normal with std sqrt(2 / n).
+
+    Parameters
+    ----------
+    variance_norm : {"fan_in", "fan_out", "average"}
+        n is the number of elements over shape[0], that over shape[1], or the mean of the two.
+
+    Examples
+    --------
+    >>> fx.compat.caffe.msra("fan_out").resolve((8, 3, 2, 2))
+    Normal(mean=0.0, std=0.25)
+    """
 
     def _distribution(self, shape: Shape) -> Distribution:
         return self._scaled(2.0, "normal", shape)
 
 
 def bilinear() -> structured.bilinear:
-    """The square kernel that upsamples by bilinear interpolation, in every pair of channels."""
+    """The square kernel that upsamples by bilinear interpolation, in every pair of channels.
+
+    Examples
+    --------
+    >>> fx.sample((1, 1, 3, 3), fx.compat.caffe.bilinear(), seed=0)[0, 0].tolist()
+    [[0.25, 0.5, 0.25], [0.5, 1.0, 0.5], [0.25, 0.5, 0.25]]
+    """
     return structured.bilinear()

@@ -20,25 +20,84 @@ def _xavier(distribution: str, fan_in: int, fan_out: int) -> VarianceScaling:
 
 
 def kaiming_uniform(fan_in: int, a: float) -> VarianceScaling:
-    """Uniform within sqrt(6 / ((1 + a^2) fan_in)), which is 1 / sqrt(fan_in) if a is sqrt(5)."""
+    """Uniform within sqrt(6 / ((1 + a^2) fan_in)), which is 1 / sqrt(fan_in) if a is sqrt(5).
+
+    Parameters
+    ----------
+    fan_in : int
+        1 or more.
+    a : float
+        The slope of a leaky ReLU, which is 0 for a plain one.
+
+    Examples
+    --------
+    >>> fx.compat.flodl.kaiming_uniform(24, a=0).resolve((5,))
+    Uniform(low=-0.5, high=0.5)
+    """
     return _kaiming("uniform", fan_in, a)
 
 
 def kaiming_normal(fan_in: int, a: float) -> VarianceScaling:
-    """Normal with std sqrt(2 / ((1 + a^2) fan_in))."""
+    """Normal with std sqrt(2 / ((1 + a^2) fan_in)).
+
+    Parameters
+    ----------
+    fan_in : int
+        1 or more.
+    a : float
+        The slope of a leaky ReLU, which is 0 for a plain one.
+
+    Examples
+    --------
+    >>> fx.compat.flodl.kaiming_normal(32, a=0).resolve((5,))
+    Normal(mean=0.0, std=0.25)
+    """
     return _kaiming("normal", fan_in, a)
 
 
 def xavier_uniform(fan_in: int, fan_out: int) -> VarianceScaling:
-    """Uniform within sqrt(6 / (fan_in + fan_out))."""
+    """Uniform within sqrt(6 / (fan_in + fan_out)).
+
+    Parameters
+    ----------
+    fan_in, fan_out : int
+        1 or more each.
+
+    Examples
+    --------
+    >>> fx.compat.flodl.xavier_uniform(8, 16).resolve((5,))
+    Uniform(low=-0.5, high=0.5)
+    """
     return _xavier("uniform", fan_in, fan_out)
 
 
 def xavier_normal(fan_in: int, fan_out: int) -> VarianceScaling:
-    """Normal with std sqrt(2 / (fan_in + fan_out))."""
+    """Normal with std sqrt(2 / (fan_in + fan_out)).
+
+    Parameters
+    ----------
+    fan_in, fan_out : int
+        1 or more each.
+
+    Examples
+    --------
+    >>> fx.compat.flodl.xavier_normal(8, 24).resolve((5,))
+    Normal(mean=0.0, std=0.25)
+    """
     return _xavier("normal", fan_in, fan_out)
 
 
 def uniform_bias(fan_in: int) -> Uniform:
-    """Uniform within 1 / sqrt(fan_in). The fan is the weight's."""
+    """Uniform within 1 / sqrt(fan_in).
+
+    Parameters
+    ----------
+    fan_in : int
+        That of the layer's weight, 1 or more.
+
+    Examples
+    --------
+    >>> fx.compat.flodl.uniform_bias(16)
+    Uniform(low=-0.25, high=0.25)
+    """
     return bias_uniform(fan_in)

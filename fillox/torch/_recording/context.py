@@ -10,7 +10,18 @@ from fillox.torch._graph.branches import Branches
 
 
 class RecordingError(RuntimeError):
-    """A constructor did something that cannot be replayed."""
+    """A constructor did something that cannot be replayed.
+
+    Examples
+    --------
+    >>> import torch
+    >>> def build():
+    ...     return torch.nn.Dropout(torch.rand(()).item())  # Python reads a random value.
+    >>> fx.torch.record(build)
+    Traceback (most recent call last):
+        ...
+    fillox.torch.RecordingError: ...
+    """
 
 
 @dataclass
