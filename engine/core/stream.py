@@ -1,7 +1,5 @@
 """Seeds, names and the streams that they pick."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
@@ -66,6 +64,11 @@ class Stream:
                 "seed is already a Stream. "
                 "For other rounds use Stream(s.seed, rounds, s.generator)."
             )
+        if isinstance(rounds, str) and rounds in _NAMING:
+            raise TypeError(
+                f"rounds must be 10 or 7, got {rounds!r}. "
+                f'To pick that generator, pass generator="{rounds}".'
+            )
         if integer("rounds", rounds) not in ROUNDS:
             raise ValueError(f"rounds must be 10 or 7, got {rounds}.")
         if not isinstance(generator, str) or generator not in _NAMING:
@@ -79,7 +82,7 @@ class Stream:
         is_philox = self.generator == "philox"
         return object.__reduce_ex__(self, protocol) if is_philox else (type(self), astuple(self))
 
-    def child(self, name: Name) -> Stream:
+    def child(self, name: Name) -> "Stream":
         """The independent stream of that name, by the same generator and rounds.
 
         Parameters

@@ -168,6 +168,9 @@ test_shapes_and_seeds = follow(
         lambda: fx.Stream(fx.Stream(1).seed, 7, fx.Stream(1).generator),
     ),
     way_out(
+        'pass generator="{}"', lambda: fx.Stream(1, "ars"), lambda: fx.Stream(1, generator="ars")
+    ),
+    way_out(
         "pass fillox.random_seed()", draws(NORMAL, seed=None), draws(NORMAL, seed=fx.random_seed())
     ),
 )
