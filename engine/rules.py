@@ -11,7 +11,14 @@ from fillox.engine.core.part import Shape
 from fillox.engine.ir.program import Program
 
 
-class Distribution(Immutable, ABC):
+class BuiltInRule(Immutable):
+    """The base of fillox's own rules. mypy takes a list of several kinds for a list of these."""
+
+    def resolve(self, shape: Shape) -> "Distribution":
+        raise NotImplementedError
+
+
+class Distribution(BuiltInRule, ABC):
     """A rule whose parameters no longer depend on a shape. Only fillox subclasses it.
 
     Examples

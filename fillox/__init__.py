@@ -1,5 +1,9 @@
-"""Fills huge buffers with random values, fast, and gives the same bytes everywhere."""
+"""Fills huge buffers with random values, fast, and gives the same bytes everywhere.
 
+The examples in its docstrings assume `import numpy as np` and `import fillox as fx`.
+"""
+
+import typing as _typing
 from types import ModuleType as _ModuleType
 
 from fillox import _pickles
@@ -140,11 +144,20 @@ _pickles.publish(__name__)
 _pickles.keep_old_names()
 
 
-def __getattr__(name: str) -> _ModuleType:
-    """Load the submodules that need a heavy library only when they are used."""
-    if name in ("dask", "jax", "keras", "numba", "torch"):
-        return _imported(f"fillox.{name}")  # type: ignore[no-any-return]
-    # Where Dask looks for the `default_rng` of a bit generator's library.
-    if name == "random":
-        return _imported("fillox._generator.generator")  # type: ignore[no-any-return]
-    raise AttributeError(f"module 'fillox' has no attribute {name!r}")
+# A type checker that saw `__getattr__` would take any misspelt name for a module.
+if _typing.TYPE_CHECKING:
+    from fillox import dask as dask
+    from fillox import jax as jax
+    from fillox import keras as keras
+    from fillox import numba as numba
+    from fillox import torch as torch
+else:
+
+    def __getattr__(name: str) -> _ModuleType:
+        """Load the submodules that need a heavy library only when they are used."""
+        if name in ("dask", "jax", "keras", "numba", "torch"):
+            return _imported(f"fillox.{name}")
+        # Where Dask looks for the `default_rng` of a bit generator's library.
+        if name == "random":
+            return _imported("fillox._generator.generator")
+        raise AttributeError(f"module 'fillox' has no attribute {name!r}")

@@ -12,7 +12,7 @@ from fillox.engine.binding import require_broadcast
 from fillox.engine.core.buffer import array_buffer
 from fillox.engine.core.checks import as_threads, brief, placed, within
 from fillox.engine.core.dtypes import Array, as_dtype
-from fillox.engine.core.part import as_shape, part_at
+from fillox.engine.core.part import ShapeLike, as_shape, part_at
 from fillox.engine.core.stream import Name, Seed, as_key, namer
 from fillox.engine.dispatch import Step, prepare, require_valid, run, run_all
 from fillox.engine.process.float_mode import in_default_mode
@@ -28,7 +28,7 @@ def fill(
     *,
     seed: Seed,
     name: Name = "",
-    shape: Any = None,
+    shape: ShapeLike | None = None,
     index: Any = None,
     threads: int | None = None,
 ) -> Out:
@@ -75,7 +75,7 @@ def add(
     seed: Seed,
     name: Name = "",
     scale: float = 1.0,
-    shape: Any = None,
+    shape: ShapeLike | None = None,
     index: Any = None,
     threads: int | None = None,
 ) -> Out:
@@ -229,7 +229,7 @@ def _as_it_stands(step: Any, is_written: bool, threads: int | None) -> Any:
 
 
 def sample(
-    shape: Any,
+    shape: ShapeLike,
     rule: Rule,
     *,
     seed: Seed,

@@ -15,7 +15,7 @@ from fillox._buffers.parameters import sliceable
 from fillox.engine.binding import require_broadcast
 from fillox.engine.core.checks import within
 from fillox.engine.core.dtypes import Array, DType, as_dtype
-from fillox.engine.core.part import Shape, as_shape, everything
+from fillox.engine.core.part import Shape, ShapeLike, as_shape, everything
 from fillox.engine.core.stream import Name, Seed, Stream, as_stream
 from fillox.engine.elementwise.components import sets_variance
 from fillox.engine.elementwise.parameters import Local
@@ -54,7 +54,13 @@ class _Source:
 
 
 def sample(
-    shape: Any, rule: Rule, *, seed: Seed, name: Name = "", dtype: Any = None, chunks: Any = "auto"
+    shape: ShapeLike,
+    rule: Rule,
+    *,
+    seed: Seed,
+    name: Name = "",
+    dtype: Any = None,
+    chunks: Any = "auto",
 ) -> da.Array:
     """A lazy Dask array equal to `fillox.sample`, under any chunking and scheduler.
 

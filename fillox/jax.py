@@ -15,7 +15,7 @@ from fillox.engine.binding import require_broadcast
 from fillox.engine.core.buffer import array_buffer
 from fillox.engine.core.checks import brief, within
 from fillox.engine.core.dtypes import Array, as_dtype
-from fillox.engine.core.part import Part, as_shape, everything, part_at
+from fillox.engine.core.part import Part, ShapeLike, as_shape, everything, part_at
 from fillox.engine.core.stream import Name, Seed, Stream, as_key, as_stream
 from fillox.engine.dispatch import require_valid, writer
 from fillox.engine.elementwise.parameters import Local, unmarked
@@ -34,7 +34,7 @@ __all__ = ["initializer", "sample"]
 
 
 def sample(
-    shape: Any,
+    shape: ShapeLike,
     rule: Rule,
     *,
     seed: Seed,

@@ -20,6 +20,7 @@ from fillox.engine.process.float_mode import in_default_mode
 from fillox.engine.process.forks import delaying_forks
 from fillox.engine.process.jit import from_python, link
 from fillox.engine.process.numba_private import mend_numba_cuda
+from fillox.engine.rules import Distribution
 
 __all__ = ["filler", "key", "sampler"]
 
@@ -40,7 +41,7 @@ def key(seed: Seed, name: Name = "") -> tuple[np.uint64, ...]:
     return as_tuple(as_key(seed, name))
 
 
-def sampler(rule: type, dtype: Any = None) -> Callable[..., Any]:
+def sampler(rule: type[Distribution], dtype: Any = None) -> Callable[..., Any]:
     """A function `(key, index, *parameters)` for `@njit` and `cuda.jit`, which gives one element.
 
     It is element `index` of `fillox.sample` under that key's seed and name. The parameters come in
@@ -66,7 +67,7 @@ def sampler(rule: type, dtype: Any = None) -> Callable[..., Any]:
     return _function("sampler", rule, _checked(rule, dtype))
 
 
-def filler(rule: type, dtype: Any = None) -> Callable[..., None]:
+def filler(rule: type[Distribution], dtype: Any = None) -> Callable[..., None]:
     """A function `(out, key, start, *parameters)` for `@njit`, which fills at vector speed.
 
     The 1-D array `out` gets the elements from `start` on. All else is as for `sampler`.

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from fillox.engine.core.checks import Immutable
 from fillox.engine.core.part import Shape
-from fillox.engine.rules import Distribution, Rule
+from fillox.engine.rules import BuiltInRule, Distribution, Rule
 from fillox.engine.structured.axes import sizes
 from fillox.engine.tensor import resolve
 from fillox.schemes.compat._shared import FrameworkRule
-from fillox.schemes.layouts import Layout, check_layout, roles
+from fillox.schemes.layouts import Layout, LayoutName, check_layout, roles
 
 
-def in_layout(rule: Rule, layout: Layout, instead_of: str = "out_in") -> Rule:
+def in_layout(rule: Rule, layout: Layout, instead_of: LayoutName = "out_in") -> Rule:
     """The rule with `layout`, if it is one of fillox's and its layout was `instead_of`."""
     if isinstance(rule, type) or not hasattr(rule, "resolve"):
         resolve(rule, ())  # Raises the usual error now, and not at the first use.
@@ -41,7 +41,7 @@ def _reordered(rule: FrameworkRule, layout: Layout) -> Rule:
 
 
 @dataclass(frozen=True, repr=False)
-class _Reordered(Immutable):
+class _Reordered(BuiltInRule):
     """Shows a compat rule the shape as its own framework would store it.
 
     That is enough, because all of them are element-wise.

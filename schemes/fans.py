@@ -4,12 +4,12 @@ import math
 from typing import Any
 
 from fillox.engine.core.checks import integer
-from fillox.engine.core.part import MAX_ELEMENTS, Shape, as_shape
+from fillox.engine.core.part import MAX_ELEMENTS, Shape, ShapeLike, as_shape
 from fillox.engine.structured.axes import sizes
 from fillox.schemes.layouts import Layout, channels_per_group, check_layout, roles
 
 
-def fans(shape: Any, layout: Layout = "out_in", groups: int = 1) -> tuple[int, int]:
+def fans(shape: ShapeLike, layout: Layout = "out_in", groups: int = 1) -> tuple[int, int]:
     """(fan_in, fan_out) of a whole weight. With the defaults they are PyTorch's.
 
     Parameters

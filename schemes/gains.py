@@ -1,13 +1,13 @@
 """The factor that keeps a signal's size through a nonlinearity."""
 
 import math
+from typing import Literal, TypeAlias, get_args
 
 from fillox.engine.core.checks import non_negative, one_of, real
 from fillox.engine.process.float_mode import in_default_mode
 
-_LINEAR = (
+TorchNonlinearity: TypeAlias = Literal[
     "linear",
-    "conv",
     "conv1d",
     "conv2d",
     "conv3d",
@@ -15,13 +15,21 @@ _LINEAR = (
     "conv_transpose2d",
     "conv_transpose3d",
     "sigmoid",
-)
-_SQUARES = {**dict.fromkeys(_LINEAR, 1.0), "tanh": 25 / 9, "relu": 2.0, "selu": 9 / 16}
+    "tanh",
+    "relu",
+    "selu",
+    "leaky_relu",
+]
+Nonlinearity: TypeAlias = Literal["linear", "conv", TorchNonlinearity]
+
+_NONLINEARITIES = get_args(Nonlinearity)
+_SQUARES: dict[Nonlinearity, float] = {"tanh": 25 / 9, "relu": 2.0, "selu": 9 / 16}
+"""Any other but leaky_relu has a gain of 1."""
 _USUAL_SLOPE = 0.01
 
 
 @in_default_mode
-def gain(nonlinearity: str, slope: float | None = None) -> float:
+def gain(nonlinearity: Nonlinearity, slope: float | None = None) -> float:
     """The recommended gain, as in `torch.nn.init.calculate_gain`.
 
     Parameters
@@ -41,16 +49,16 @@ def gain(nonlinearity: str, slope: float | None = None) -> float:
     return math.sqrt(squared_gain(nonlinearity, slope))
 
 
-def squared_gain(nonlinearity: str, slope: float | None) -> float:
+def squared_gain(nonlinearity: Nonlinearity, slope: float | None) -> float:
     """Formed directly, so that it is exactly 2 for relu."""
-    if one_of("nonlinearity", nonlinearity, [*_SQUARES, "leaky_relu"]) == "leaky_relu":
+    if one_of("nonlinearity", nonlinearity, _NONLINEARITIES) == "leaky_relu":
         return squared_leaky_gain("slope", _USUAL_SLOPE if slope is None else slope)
     if slope is not None and real("slope", slope):
         raise ValueError(
             f"slope={slope} would have no effect with nonlinearity={nonlinearity!r}. "
             "Pass nonlinearity='leaky_relu', or leave slope out."
         )
-    return _SQUARES[nonlinearity]
+    return _SQUARES.get(nonlinearity, 1.0)
 
 
 @in_default_mode

@@ -1,8 +1,9 @@
 """Which axes of a weight are its inputs, its outputs and its kernel."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from fillox.engine.core.checks import Immutable
 from fillox.engine.core.part import Shape
@@ -31,7 +32,10 @@ class Axes(Immutable):
     batch_axes: AxisGroup
 
     def __init__(
-        self, in_axes: int | AxisGroup, out_axes: int | AxisGroup, batch_axes: int | AxisGroup = ()
+        self,
+        in_axes: int | Sequence[int],
+        out_axes: int | Sequence[int],
+        batch_axes: int | Sequence[int] = (),
     ) -> None:
         self._set(in_axes=as_group("in_axes", in_axes), out_axes=as_group("out_axes", out_axes))
         self._set(batch_axes=as_group("batch_axes", batch_axes))
@@ -40,9 +44,14 @@ class Axes(Immutable):
             raise ValueError(f"{self!r} names an axis twice. Give each one role.")
 
 
-Layout: TypeAlias = str | Axes
+LayoutName: TypeAlias = Literal["out_in", "in_out", "transposed"]
+Layout: TypeAlias = LayoutName | Axes
 
-_NAMED = {"out_in": Axes(1, 0), "in_out": Axes(-2, -1), "transposed": Axes(0, 1)}
+_NAMED: dict[LayoutName, Axes] = {
+    "out_in": Axes(1, 0),
+    "in_out": Axes(-2, -1),
+    "transposed": Axes(0, 1),
+}
 
 
 def check_layout(layout: object) -> None:

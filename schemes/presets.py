@@ -5,15 +5,15 @@ import math
 from fillox.engine.elementwise.uniform import Uniform
 from fillox.engine.process.float_mode import in_default_mode
 from fillox.schemes.fans import as_fan
-from fillox.schemes.gains import square_of, squared_gain
+from fillox.schemes.gains import Nonlinearity, square_of, squared_gain
 from fillox.schemes.layouts import Layout
-from fillox.schemes.variance_scaling import VarianceScaling, symmetric_uniform
+from fillox.schemes.variance_scaling import Mode, VarianceScaling, symmetric_uniform
 
 
 def kaiming_normal(
-    nonlinearity: str = "relu",
+    nonlinearity: Nonlinearity = "relu",
     slope: float | None = None,
-    mode: str = "fan_in",
+    mode: Mode = "fan_in",
     layout: Layout = "out_in",
     groups: int = 1,
     fans: tuple[int, int] | None = None,
@@ -47,9 +47,9 @@ def kaiming_normal(
 
 
 def kaiming_uniform(
-    nonlinearity: str = "relu",
+    nonlinearity: Nonlinearity = "relu",
     slope: float | None = None,
-    mode: str = "fan_in",
+    mode: Mode = "fan_in",
     layout: Layout = "out_in",
     groups: int = 1,
     fans: tuple[int, int] | None = None,

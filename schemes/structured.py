@@ -7,14 +7,15 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from fillox.engine.core.checks import Immutable, integer, non_negative, real
+from fillox.engine.core.checks import integer, non_negative, real
 from fillox.engine.core.part import Shape, as_shape
 from fillox.engine.elementwise.constant import Constant
 from fillox.engine.elementwise.masked_normal import MaskedNormal
-from fillox.engine.rules import Distribution
+from fillox.engine.elementwise.parameters import Parameter
+from fillox.engine.rules import BuiltInRule, Distribution
 from fillox.engine.structured.axes import sizes
 from fillox.engine.structured.diagonal import Diagonal
-from fillox.engine.structured.fourier import Fourier, Window
+from fillox.engine.structured.fourier import Fourier, Scaling, Side, Window
 from fillox.engine.structured.orthogonal import Orthogonal
 from fillox.engine.structured.sparse import Sparse, as_sparsity
 from fillox.engine.structured.tent import Tent
@@ -29,7 +30,7 @@ from fillox.schemes.layouts import (
 )
 
 
-class _Structured(Immutable, ABC):
+class _Structured(BuiltInRule, ABC):
     layout: Layout
     _has_kernel: ClassVar[bool | None] = None
     """Whether the shape must have kernel axes, must have none, or may do either."""
@@ -254,9 +255,9 @@ class stft(_Structured):
     True
     """
 
-    side: str = "real"
+    side: Side = "real"
     window: Window = "hann"
-    scaling: str | None = "density"
+    scaling: Scaling | None = "density"
     periodic: bool = False
     layout: Layout = "out_in"
 
@@ -313,7 +314,7 @@ class sparse(_Structured):
 
 
 @dataclass(frozen=True, repr=False)
-class positive_unit_ball(Immutable):
+class positive_unit_ball(BuiltInRule):
     """Uniform values, scaled so that the weights of each output channel sum to 1.
 
     Parameters
@@ -358,7 +359,7 @@ class positive_unit_ball(Immutable):
         return UnitSum(axes.outputs + axes.batch)
 
 
-def sparse_gaussian(keep: float, mean: float = 0.0, std: float = 1.0) -> MaskedNormal:
+def sparse_gaussian(keep: Parameter, mean: Parameter = 0.0, std: Parameter = 1.0) -> MaskedNormal:
     """Normal(mean, std) with probability `keep`, and otherwise zero, element by element.
 
     Parameters

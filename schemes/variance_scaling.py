@@ -3,18 +3,23 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Literal, Self, TypeAlias
 
-from fillox.engine.core.checks import Immutable, integer, non_negative, one_of
+from fillox.engine.core.checks import integer, non_negative, one_of
 from fillox.engine.core.part import Shape, as_shape
 from fillox.engine.elementwise.constant import Constant
 from fillox.engine.elementwise.normal import Normal
 from fillox.engine.elementwise.truncated_normal import TruncatedNormal
 from fillox.engine.elementwise.uniform import Uniform
 from fillox.engine.process.float_mode import in_default_mode
-from fillox.engine.rules import Distribution
+from fillox.engine.rules import BuiltInRule, Distribution
 from fillox.schemes.fans import as_fans, find_fans
 from fillox.schemes.layouts import Layout, check_layout
+
+Mode: TypeAlias = Literal["fan_in", "fan_out", "fan_avg", "fan_geo_avg"]
+OneFan: TypeAlias = Literal["fan_in", "fan_out"]
+"""The modes that PyTorch and Jittor have."""
+DistributionName: TypeAlias = Literal["normal", "uniform", "truncated_normal"]
 
 _STD_AFTER_CUT = 0.8796256610342398
 """That of a standard normal cut at 2."""
@@ -30,13 +35,13 @@ def _cut_normal(variance: float) -> TruncatedNormal:
     return TruncatedNormal(0.0, std, low=0.0 - 2 * std, high=2 * std)
 
 
-_MODES: dict[str, Callable[[int, int], float]] = {
+_MODES: dict[Mode, Callable[[int, int], float]] = {
     "fan_in": lambda fan_in, fan_out: fan_in,
     "fan_out": lambda fan_in, fan_out: fan_out,
     "fan_avg": lambda fan_in, fan_out: (fan_in + fan_out) / 2,
     "fan_geo_avg": lambda fan_in, fan_out: math.sqrt(fan_in * fan_out),
 }
-_DISTRIBUTIONS: dict[str, Callable[[float], Distribution]] = {
+_DISTRIBUTIONS: dict[DistributionName, Callable[[float], Distribution]] = {
     "normal": lambda variance: Normal(0.0, math.sqrt(variance)),
     "uniform": lambda variance: symmetric_uniform(math.sqrt(3 * variance)),
     "truncated_normal": _cut_normal,
@@ -44,7 +49,7 @@ _DISTRIBUTIONS: dict[str, Callable[[float], Distribution]] = {
 
 
 @dataclass(frozen=True, repr=False)
-class VarianceScaling(Immutable):
+class VarianceScaling(BuiltInRule):
     """Mean 0 and variance `scale / n`, where n comes from the fans of the whole tensor.
 
     Parameters
@@ -72,8 +77,8 @@ class VarianceScaling(Immutable):
     """
 
     scale: float
-    mode: str
-    distribution: str
+    mode: Mode
+    distribution: DistributionName
     layout: Layout = "out_in"
     groups: int = 1
     fans: tuple[int, int] | None = None

@@ -6,11 +6,13 @@ import reprlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from fillox.engine.process.float_mode import call_in_default_mode, in_default_mode, is_default
+
+_Choice = TypeVar("_Choice", bound=str)
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring, _SHORT.maxother, _SHORT.maxlevel = 160, 200, 2
@@ -137,7 +139,7 @@ def flag(argument: str, value: object) -> bool:
     return bool(value)
 
 
-def one_of(argument: str, value: object, choices: Iterable[str]) -> str:
+def one_of(argument: str, value: _Choice, choices: Iterable[str]) -> _Choice:
     names = list(choices)
     if not isinstance(value, str) or value not in names:
         raise ValueError(f"{argument} must be one of {', '.join(map(repr, names))}, got {value!r}.")

@@ -1,10 +1,10 @@
 """Which elements of a whole tensor an output holds."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from fillox.engine.core.checks import brief, integer
 from fillox.engine.core.dtypes import Array
 
 Shape: TypeAlias = tuple[int, ...]
+ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
+"""A shape as users give it."""
 Selection: TypeAlias = "range | Array"
 
 MAX_ELEMENTS = 1 << 58

@@ -1,9 +1,10 @@
 """Kernels that make a convolution compute a short-time Fourier transform."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any, Literal, SupportsFloat, TypeAlias, get_args
 
 import numpy as np
 
@@ -15,12 +16,17 @@ from fillox.engine.structured.axes import partition
 from fillox.engine.structured.base import Structured, Tools, Writer
 from fillox.engine.structured.slabs import SLAB, flat_index, slabs, store
 
-Window: TypeAlias = str | tuple[float, ...] | None
+Side: TypeAlias = Literal["real", "imag"]
+Scaling: TypeAlias = Literal["density", "spectrum"]
+WindowName: TypeAlias = Literal["boxcar", "hann", "hamming", "blackman"]
+Window: TypeAlias = WindowName | Collection[SupportsFloat] | None
+"""A rule keeps the values as a tuple of floats."""
 
 MAX_LENGTH = 1 << 20
 """Of a frame, whose window is held whole, and of the frequencies."""
 
-_COSINE_SUMS = {
+_SIDES, _SCALINGS = get_args(Side), get_args(Scaling)
+_COSINE_SUMS: dict[WindowName, tuple[float, ...]] = {
     "boxcar": (1.0,),
     "hann": (0.5, -0.5),
     "hamming": (0.54, -0.46),
@@ -75,23 +81,23 @@ class Fourier(Structured):
     [[1.0, 1.0, 1.0, 1.0], [1.0, 0.0, -1.0, 0.0], [1.0, -1.0, 1.0, -1.0]]
     """
 
-    side: str = "real"
+    side: Side = "real"
     window: Window = "hann"
-    scaling: str | None = "density"
+    scaling: Scaling | None = "density"
     periodic: bool = False
     time_axis: int = -1
     frequency_axis: int = 0
 
     def __post_init__(self) -> None:
-        one_of("side", self.side, ("real", "imag"))
+        one_of("side", self.side, _SIDES)
         if self.scaling is not None:
-            one_of("scaling, unless None,", self.scaling, ("density", "spectrum"))
+            one_of("scaling, unless None,", self.scaling, _SCALINGS)
         self._set(periodic=flag("periodic", self.periodic), window=_as_window(self.window))
         self._set(time_axis=integer("time_axis", self.time_axis))
         self._set(frequency_axis=integer("frequency_axis", self.frequency_axis))
 
     def _unscaled(self, length: int) -> Array:
-        if isinstance(self.window, tuple):
+        if not isinstance(self.window, str | None):
             if len(self.window) != length:
                 raise ValueError(
                     f"window has {len(self.window)} values, but the frame has {length}. "

@@ -145,7 +145,7 @@ class Plan:
         *,
         seed: Seed,
         dtype: torch.dtype | str | None = None,
-        max_shard_size: int | str = "5GB",
+        max_shard_size: float | str = "5GB",
         force: bool = False,
         allow_uninitialized: bool = False,
         allow_foreign: bool = False,

@@ -8,7 +8,7 @@ import functools
 import math
 import warnings
 from collections.abc import Callable
-from typing import Any, ParamSpec
+from typing import ParamSpec, get_args
 
 import torch
 from torch import Generator, Tensor
@@ -30,6 +30,8 @@ from fillox.engine.rules import Rule
 from fillox.engine.tensor import work_for
 from fillox.schemes import structured
 from fillox.schemes.fans import fans
+from fillox.schemes.gains import TorchNonlinearity
+from fillox.schemes.variance_scaling import OneFan
 from fillox.torch import _private
 from fillox.torch._recording.lazy import Lazy
 
@@ -67,6 +69,7 @@ _calculate_fan_in_and_fan_out = _private.calculate_fans
 _calculate_correct_fan = _private.calculate_fan
 
 _Arguments = ParamSpec("_Arguments")
+_MODES = get_args(OneFan)
 
 
 def _torchs_without_memory(function: Callable[_Arguments, Tensor]) -> Callable[_Arguments, Tensor]:
@@ -145,9 +148,10 @@ def uniform_(
     Examples
     --------
     >>> import torch
-    >>> def draw():
-    ...     return fx.torch.init.uniform_(torch.empty(4), generator=torch.Generator().manual_seed(0))
-    >>> draw().equal(draw())
+    >>> def draw(seed):
+    ...     generator = torch.Generator().manual_seed(seed)
+    ...     return fx.torch.init.uniform_(torch.empty(4), generator=generator).tolist()
+    >>> draw(0) == draw(0) != draw(1)
     True
     """
     return _draw(tensor, Uniform(a, b), generator)
@@ -263,12 +267,12 @@ def _xavier_std(tensor: Tensor, gain: float) -> float:
     return gain * math.sqrt(2.0 / (fan_in + fan_out))
 
 
-def _kaiming_std(tensor: Tensor, a: float, mode: str, nonlinearity: Any) -> float:
+def _kaiming_std(tensor: Tensor, a: float, mode: OneFan, nonlinearity: TorchNonlinearity) -> float:
     if not tensor.numel():
         warnings.warn("Initializing zero-element tensors is a no-op", stacklevel=4)
         return 0.0
     fan_in, fan_out = _fans(tensor, "Kaiming initialisation")
-    is_in = one_of("mode", str(mode).lower(), ("fan_in", "fan_out")) == "fan_in"
+    is_in = one_of("mode", str(mode).lower(), _MODES) == "fan_in"
     return calculate_gain(nonlinearity, a) / math.sqrt(fan_in if is_in else fan_out)
 
 
@@ -327,8 +331,8 @@ def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | Non
 def kaiming_uniform_(
     tensor: Tensor,
     a: float = 0,
-    mode: str = "fan_in",
-    nonlinearity: str = "leaky_relu",
+    mode: OneFan = "fan_in",
+    nonlinearity: TorchNonlinearity = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
     """Uniform, with variance gain² / fan.
@@ -360,8 +364,8 @@ def kaiming_uniform_(
 def kaiming_normal_(
     tensor: Tensor,
     a: float = 0,
-    mode: str = "fan_in",
-    nonlinearity: str = "leaky_relu",
+    mode: OneFan = "fan_in",
+    nonlinearity: TorchNonlinearity = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
     """Normal, with variance gain² / fan.

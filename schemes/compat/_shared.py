@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 
-from fillox.engine.core.checks import Immutable, real
+from fillox.engine.core.checks import real
 from fillox.engine.core.part import Shape, as_shape
 from fillox.engine.elementwise.constant import Constant
 from fillox.engine.elementwise.uniform import Uniform
 from fillox.engine.process.float_mode import in_default_mode
-from fillox.engine.rules import Distribution
+from fillox.engine.rules import BuiltInRule, Distribution
 
 
-class FrameworkRule(Immutable, ABC):
+class FrameworkRule(BuiltInRule, ABC):
     """A rule that reads a shape in its framework's own way. Its `repr` is the call that made it."""
 
     def __repr__(self) -> str:

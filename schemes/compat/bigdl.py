@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from fillox.engine.core.checks import flag, non_negative, one_of
 from fillox.engine.core.part import Shape
@@ -12,7 +12,7 @@ from fillox.engine.rules import Distribution
 from fillox.engine.structured.axes import AxisGroup, sizes
 from fillox.schemes.compat._shared import FrameworkRule, uniform_between
 from fillox.schemes.presets import bias_uniform
-from fillox.schemes.variance_scaling import VarianceScaling
+from fillox.schemes.variance_scaling import Mode, VarianceScaling
 
 __all__ = ["cmul", "msra", "random_normal", "random_uniform", "xavier"]
 
@@ -29,7 +29,18 @@ class _Format(NamedTuple):
         return max(self.in_axes + self.out_axes, default=-1) + 1
 
 
-_FORMATS = {
+_FormatName: TypeAlias = Literal[
+    "default",
+    "one_d",
+    "in_out",
+    "out_in",
+    "in_out_kw_kh",
+    "out_in_kw_kh",
+    "out_in_kt_kh_kw",
+    "gp_out_in_kw_kh",
+    "gp_in_out_kw_kh",
+]
+_FORMATS: dict[_FormatName, _Format] = {
     "default": _Format((), (), 0),
     "one_d": _Format((0,), ()),
     "in_out": _Format((0,), (1,)),
@@ -43,7 +54,7 @@ _FORMATS = {
 
 
 class _Formatted(FrameworkRule):
-    format: str
+    format: _FormatName
 
     def __post_init__(self) -> None:
         one_of("format", self.format, _FORMATS)
@@ -80,7 +91,7 @@ class random_uniform(_Formatted):
 
     lower: float | None = None
     upper: float | None = None
-    format: str = "default"
+    format: _FormatName = "default"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -143,7 +154,7 @@ class xavier(_Formatted):
     Uniform(low=-0.5, high=0.5)
     """
 
-    format: str = "default"
+    format: _FormatName = "default"
 
     _sets_variance = True
 
@@ -171,12 +182,12 @@ class msra(_Formatted):
     """
 
     variance_norm_average: bool = True
-    format: str = "default"
+    format: _FormatName = "default"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(variance_norm_average=flag("variance_norm_average", self.variance_norm_average))
 
     def _distribution(self, shape: Shape) -> Distribution:
-        mode = "fan_avg" if self.variance_norm_average else "fan_out"
+        mode: Mode = "fan_avg" if self.variance_norm_average else "fan_out"
         return VarianceScaling(2.0, mode, "normal", fans=self._fans(shape)).resolve(shape)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from fillox.engine.core.checks import integer, non_negative, one_of, real
 from fillox.engine.core.part import Shape
@@ -11,11 +12,12 @@ from fillox.engine.elementwise.uniform import Uniform
 from fillox.engine.rules import Distribution
 from fillox.schemes import structured
 from fillox.schemes.compat._shared import FrameworkRule, uniform_between
-from fillox.schemes.variance_scaling import VarianceScaling
+from fillox.schemes.variance_scaling import DistributionName, Mode, VarianceScaling
 
 __all__ = ["bilinear", "constant", "gaussian", "msra", "positive_unitball", "uniform", "xavier"]
 
-_MODES = {"fan_in": "fan_in", "fan_out": "fan_out", "average": "fan_avg"}
+_VarianceNorm: TypeAlias = Literal["fan_in", "fan_out", "average"]
+_MODES: dict[_VarianceNorm, Mode] = {"fan_in": "fan_in", "fan_out": "fan_out", "average": "fan_avg"}
 
 
 def constant(value: float = 0) -> Constant:
@@ -105,14 +107,14 @@ def positive_unitball() -> structured.positive_unit_ball:
 
 @dataclass(frozen=True, repr=False)
 class _Scaled(FrameworkRule):
-    variance_norm: str = "fan_in"
+    variance_norm: _VarianceNorm = "fan_in"
 
     _sets_variance = True
 
     def __post_init__(self) -> None:
         one_of("variance_norm", self.variance_norm, _MODES)
 
-    def _scaled(self, scale: float, distribution: str, shape: Shape) -> Distribution:
+    def _scaled(self, scale: float, distribution: DistributionName, shape: Shape) -> Distribution:
         count = math.prod(shape)
         fans = count // _outputs(self, shape), count // math.prod(shape[1:2])
         mode = _MODES[self.variance_norm]

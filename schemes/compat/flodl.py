@@ -4,17 +4,17 @@ from fillox.engine.elementwise.uniform import Uniform
 from fillox.schemes.fans import as_fan
 from fillox.schemes.gains import squared_leaky_gain
 from fillox.schemes.presets import bias_uniform
-from fillox.schemes.variance_scaling import VarianceScaling
+from fillox.schemes.variance_scaling import DistributionName, VarianceScaling
 
 __all__ = ["kaiming_normal", "kaiming_uniform", "uniform_bias", "xavier_normal", "xavier_uniform"]
 
 
-def _kaiming(distribution: str, fan_in: int, a: float) -> VarianceScaling:
+def _kaiming(distribution: DistributionName, fan_in: int, a: float) -> VarianceScaling:
     fan = as_fan("fan_in", fan_in)
     return VarianceScaling(squared_leaky_gain("a", a), "fan_in", distribution, fans=(fan, fan))
 
 
-def _xavier(distribution: str, fan_in: int, fan_out: int) -> VarianceScaling:
+def _xavier(distribution: DistributionName, fan_in: int, fan_out: int) -> VarianceScaling:
     fans = as_fan("fan_in", fan_in), as_fan("fan_out", fan_out)
     return VarianceScaling(1.0, "fan_avg", distribution, fans=fans)
 

@@ -1,12 +1,14 @@
 """Jittor's `jittor.init`."""
 
+from typing import get_args
+
 from fillox.engine.core.checks import flag, one_of
 from fillox.engine.elementwise.constant import Constant
 from fillox.engine.elementwise.normal import Normal
 from fillox.engine.elementwise.uniform import Uniform
 from fillox.engine.process.float_mode import in_default_mode
 from fillox.schemes.gains import square_of
-from fillox.schemes.variance_scaling import VarianceScaling
+from fillox.schemes.variance_scaling import OneFan, VarianceScaling
 
 __all__ = [
     "constant",
@@ -18,7 +20,7 @@ __all__ = [
     "xavier_uniform",
 ]
 
-_MODES = "fan_in", "fan_out"
+_MODES = get_args(OneFan)
 
 
 def constant(value: float = 0) -> Constant:
@@ -69,7 +71,7 @@ def gauss(mean: float = 0, std: float = 1) -> Normal:
     return Normal(mean, std)
 
 
-def invariant_uniform(mode: str = "fan_in") -> VarianceScaling:
+def invariant_uniform(mode: OneFan = "fan_in") -> VarianceScaling:
     """Uniform within sqrt(1 / fan). Its variance is 1 / (3 fan), whatever the name suggests.
 
     Parameters
@@ -86,7 +88,7 @@ def invariant_uniform(mode: str = "fan_in") -> VarianceScaling:
     return rule._made_by("jittor.invariant_uniform")
 
 
-def relu_invariant_gauss(mode: str = "fan_in") -> VarianceScaling:
+def relu_invariant_gauss(mode: OneFan = "fan_in") -> VarianceScaling:
     """Normal with std sqrt(2 / fan).
 
     Parameters
