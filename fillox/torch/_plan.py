@@ -253,7 +253,7 @@ def materialize(
     seed : int, Stream, numpy.random.SeedSequence or numpy.random.Generator
         As in `fillox.fill`. torch's global generator is neither read nor advanced.
     device : torch.device, str or int
-        Where the tensors go, whichever device the factory names.
+        Where the new tensors go, whichever device the factory names.
     dtype : optional
         For floating parameters. Buffers, and a model that the factory extends, keep their own.
     allow_uninitialized : bool
