@@ -44,17 +44,17 @@ CASES = [
 ]
 
 
-def for_cases(cases):
-    ids = [f"{kind.__name__}-{dtype}" for kind, dtype, _ in cases]
-    return pytest.mark.parametrize(("kind", "dtype", "parameters"), cases, ids=ids)
+for_cases = pytest.mark.parametrize(
+    ("kind", "dtype", "parameters"), CASES, ids=[f"{x.__name__}-{dtype}" for x, dtype, _ in CASES]
+)
 
 
-def in_bulk(kind, dtype, parameters, count, start=START, seed=SEED):
+def in_bulk(kind, dtype, parameters, count, seed=SEED):
     """The same elements, from `sample`."""
     if kind is fx.TruncatedNormal:
         mean, std, low, high = parameters
         rule = kind([mean], std, low=low, high=high)
     else:
         rule = kind(*(x * 1 for x in parameters))
-    part = slice(start, start + count)
+    part = slice(START, START + count)
     return fx.sample(1 << 57, rule, seed=seed, name=NAME, dtype=dtype, index=part)

@@ -34,11 +34,11 @@ def _quantile(a, b, v):
         return -_quantile(-b, -a, 1 - v)
     tail = mpmath.ncdf(-a) * (1 - v) + mpmath.ncdf(-min(b, 1000)) * v
     if tail > 0.5:
-        return -_beyond(1 - tail)
-    return _beyond(tail)
+        return -beyond(1 - tail)
+    return beyond(tail)
 
 
-def _beyond(tail):
+def beyond(tail):
     """Newton's method on the logarithm of the tail, which is concave, from above the root."""
     z, step = mpmath.sqrt(-2 * mpmath.log(tail)), 1
     while abs(step) > 1e-35:

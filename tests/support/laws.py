@@ -12,10 +12,10 @@ HUGE = 1e8
 """From this variance on, SciPy loses digits, and a normal with the right skew is within 1e-8."""
 
 
-def fit(draws, cdf, levels=LEVELS):
+def fit(draws, cdf):
     """The p-value of a chi-square test. The first tenth of the draws only chooses the cells."""
     pilot, rest = map(np.sort, np.split(draws, [draws.size // 10]))
-    edges = np.unique(pilot[(levels * pilot.size).astype(int)])
+    edges = np.unique(pilot[(LEVELS * pilot.size).astype(int)])
     if draws.dtype.kind == "f":
         # Rounding moves too much across an edge that is next to 0 or 1, or is the last.
         info = np.finfo(draws.dtype)

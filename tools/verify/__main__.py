@@ -4,7 +4,11 @@ import argparse
 import sys
 from importlib import import_module
 
-PARTS = ["sweeps", "float64", "draws", "structured", "dieharder", "sameness", "cuda", "soak"]
+PARTS = [
+    *("sweeps", "float64", "samples", "rejection"),
+    *("draws", "independence", "permutations", "structured", "dieharder"),
+    *("sameness", "releases", "cuda", "soak"),
+]
 
 
 def passes(part):

@@ -8,7 +8,7 @@ from tools.verify.report import verdict
 
 TESTS = [0, 1, 2, 3, 4, 8, 9, 10, 11, 12, 13, 15, 16, 100, 101, 102, *range(202, 210)]
 """Those that dieharder rates Good, less the slow 17, and 200 and 201, which are whole series."""
-WEAK_ROUNDS = 3
+WEAK_ROUNDS = {"philox": 3, "ars": 2}
 
 
 def results(source, tests):
@@ -35,11 +35,15 @@ def check(source, tests=TESTS, should_fail=False):
     return verdict(bool(counts["FAILED"]) == should_fail, f"{source}: {tally}{doubts}")
 
 
-def main():
-    passed = check(f"tools.verify.streams weakened {WEAK_ROUNDS}", [0, 8, 15], should_fail=True)
+def battery(generator):
+    weak = f"tools.verify.streams weakened {WEAK_ROUNDS[generator]} {generator}"
+    passed = check(weak, [0, 8, 15], should_fail=True)
     for rounds in 10, 7:
-        passed &= check(f"fillox bits --seed 0 --rounds {rounds}")
-    for rounds in 10, 7:
+        passed &= check(f"fillox bits --seed 0 --rounds {rounds} --generator {generator}")
         for kind in "seeds", "names", "planes":
-            passed &= check(f"tools.verify.streams {kind} {rounds}")
+            passed &= check(f"tools.verify.streams {kind} {rounds} {generator}")
     return passed
+
+
+def main():
+    return battery("philox") & battery("ars")

@@ -1,18 +1,10 @@
 """Each float64 transform against mpmath, at extreme words and random ones of every size."""
 
-import random
-
 import fillox as fx
 from tests.support.formulas import BOUNDS, INTERVALS, errors
 from tests.support.scripted import extreme_pairs, extreme_words
+from tools.verify.chosen import random_words
 from tools.verify.report import verdict
-
-
-def random_words(count):
-    generator = random.Random(0)
-    even = [generator.getrandbits(64) for _ in range(count // 2)]
-    small = [generator.getrandbits(generator.randint(1, 64)) for _ in range(count // 4)]
-    return even + small + [2**64 - 1 - word for word in small]
 
 
 def check(rule, words):

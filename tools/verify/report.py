@@ -15,3 +15,8 @@ def judge(name, p_values, should_fail=False):
     failed = not all(p >= ALPHA for p in found.values())
     text = f"{name}: {len(found)} tests, least p {found[worst]:.2g} ({worst})"
     return verdict(failed == should_fail, text + ", and it must fail" * should_fail)
+
+
+def within(name, error, bound, said, should_fail=False):
+    text = f"{name}: {said}" + ", and it must fail" * should_fail
+    return verdict((error <= bound) != should_fail, text)

@@ -7,30 +7,25 @@ from itertools import count
 import numpy as np
 
 import fillox as fx
-from fillox.engine.core.part import part_at
-from fillox.engine.core.stream import as_key
-from fillox.engine.dispatch import writer
 from fillox.engine.generators import GENERATORS
-from fillox.engine.generators.philox import Philox
-from fillox.engine.tensor import resolve
 
 WHOLE, PIECE, SIBLINGS = (1 << 58,), 1 << 18, 16
 
 
-def weakened(rounds):
+def weakened(rounds, generator="philox", seed=0):
     """A `Stream` of fewer rounds than any that users can make."""
-    GENERATORS["philox", rounds], stream = Philox(rounds), fx.Stream(0)
+    GENERATORS[generator, rounds] = type(GENERATORS[generator, 10])(rounds)
+    stream = fx.Stream(seed, generator=generator)
     object.__setattr__(stream, "rounds", rounds)
     return stream
 
 
-def pieces(rule, stream, dtype=None, size=PIECE):
+def pieces(rule, stream, dtype=np.uint32, size=PIECE):
     """Consecutive pieces of an endless tensor, each in the same buffer."""
-    tensor = resolve(rule, WHOLE, dtype and np.dtype(dtype))
-    write, out = writer(tensor.work, as_key(stream), 1), np.empty(size, tensor.dtype)
+    out = np.empty(size, dtype)
     for start in count(0, size):
-        write(out, part_at(WHOLE, slice(start, start + size)))
-        yield out
+        part = slice(start, start + size)
+        yield fx.fill(out, rule, seed=stream, shape=WHOLE, index=part, threads=1)
 
 
 def interleaved(streams):
@@ -39,15 +34,16 @@ def interleaved(streams):
 
 
 STREAMS = {
-    "seeds": lambda rounds: interleaved(fx.Stream(seed, rounds) for seed in range(SIBLINGS)),
-    "names": lambda rounds: interleaved(
-        fx.Stream(0, rounds).child(f"layers.{i}.weight") for i in range(SIBLINGS)
+    "seeds": lambda *how: interleaved(fx.Stream(seed, *how) for seed in range(SIBLINGS)),
+    "names": lambda *how: interleaved(
+        fx.Stream(0, *how).child(f"layers.{i}.weight") for i in range(SIBLINGS)
     ),
-    "planes": lambda rounds: pieces(fx.Bits(), fx.Stream(0, rounds), np.uint64),
-    "weakened": lambda rounds: pieces(fx.Bits(), weakened(rounds)),
+    "planes": lambda *how: pieces(fx.Bits(), fx.Stream(0, *how), np.uint64),
+    "weakened": lambda *how: pieces(fx.Bits(), weakened(*how)),
 }
 
 if __name__ == "__main__":
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    for piece in STREAMS[sys.argv[1]](int(sys.argv[2])):
+    _, kind, rounds, generator = sys.argv
+    for piece in STREAMS[kind](int(rounds), generator):
         sys.stdout.buffer.write(piece)

@@ -1,9 +1,7 @@
 """Every one of the 2^32 words through each float32 transform, against float64."""
 
 import math
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import ml_dtypes
 import numba
@@ -15,81 +13,17 @@ from fillox.engine.core import formats
 from fillox.engine.elementwise.base import program
 from fillox.engine.elementwise.normal import box_muller
 from fillox.engine.ir.lanes import F32, sqrt
-from fillox.engine.ir.packing import to_bfloat16, to_float16
+from fillox.engine.ir.packing import narrowed, to_bfloat16, to_float16
 from fillox.engine.ir.program import Program
 from fillox.engine.maths.exponential import exp
 from fillox.engine.maths.words import words
-from tests.support import scripted
+from tests.support import quantiles
 from tests.support.formulas import BOUNDS, INTERVALS, floor_of
-from tools.verify.report import verdict
+from tools.verify.report import verdict, within
+from tools.verify.sweeping import CHUNK, FLOAT32, Sweep, chunks, sweep_within, worst_error
 
-EPS, FLOAT32 = 2.0**-23, np.dtype(np.float32)
-CHUNK, SPAN = 1 << 18, 256
 ROOT = math.sqrt(2 * math.log(2))
-
-
-class Sweep(NamedTuple):
-    program: Program
-    formula: Callable
-    """The right value, as a smooth function of the word."""
-    floor: float = 0.0
-    """Errors are in units of eps * max(|value|, floor)."""
-    odd: int = 1
-    """1 if the formula reads `word | 1`."""
-    ranges: tuple = (range(1 << 32),)
-    carried: float = 0.0
-    """A relative error from other steps, in eps, to add at each word."""
-
-
-@numba.njit(fastmath={"contract"}, error_model="numpy")
-def _interpolate(nodes, odd, out):
-    """A parabola through each span. Outside the end chunks it is within eps / 1000."""
-    for span in range(CHUNK // SPAN):
-        a, b, c = nodes[2 * span], nodes[2 * span + 1], nodes[2 * span + 2]
-        slope, curve = 4 * (b - a) - (c - a), 2 * (c - b) - 2 * (b - a)
-        row = out[span * SPAN : (span + 1) * SPAN]
-        for i in range(SPAN):
-            t = np.int32(i | odd) / SPAN
-            row[i] = a + t * (slope + t * curve)
-
-
-@numba.njit(error_model="numpy")
-def _any_worse(values, right, floor, carried, worst):
-    worse = 0
-    for i in range(CHUNK):
-        size = abs(right[i])
-        worse += not abs(values[i] - right[i]) + carried * size <= worst * max(size, floor)
-    return worse > 0
-
-
-def chunks(compiled, span, dtype):
-    """(words, values) for the words in a range. The last chunk repeats the last word."""
-    steps, given = np.arange(CHUNK, dtype=np.uint32), np.empty(CHUNK, np.uint32)
-    values = np.empty(CHUNK, dtype)
-    for start in span[::CHUNK]:
-        np.add(steps, start, out=given)
-        if start + CHUNK > span.stop:
-            np.minimum(given, span[-1], out=given)
-        scripted.run(compiled, given[None], values)
-        yield given, values
-
-
-def worst_error(sweep):
-    """The worst error in eps, and its word."""
-    worst, where, right = 0.0, 0, np.empty(CHUNK)
-    nodes, carried = np.arange(0.0, CHUNK + 1, SPAN / 2), sweep.carried * EPS
-    for span in sweep.ranges:
-        for given, values in chunks(sweep.program, span, FLOAT32):
-            if given[0] == span[0] or given[-1] == span[-1]:
-                right[:] = sweep.formula((given | sweep.odd).astype(float))
-            else:
-                _interpolate(sweep.formula(given[0] + nodes), sweep.odd, right)
-            if _any_worse(values, right, sweep.floor, carried, worst):
-                errors = abs(values - right) + carried * abs(right)
-                errors /= np.maximum(abs(right), sweep.floor)
-                errors[np.isnan(errors)] = np.inf
-                worst, where = errors.max(), given[errors.argmax()]
-    return worst / EPS, int(where)
+E4M3, E5M2 = formats.FLOAT8S
 
 
 def radius(block):
@@ -128,11 +62,6 @@ def _quantile(rule, word):
     return np.where(abs(y) < 0.5, math.sqrt(2) * special.erfinv(y), outer)
 
 
-def _within(name, sweep, bound):
-    error, word = worst_error(sweep)
-    return verdict(error <= bound, f"{name}: {error:.2f} eps at word {word:#010x}")
-
-
 def normal():
     """A value is radius * polynomial, rounded. Each angle is charged with the worst radius."""
     radial = Program.of(radius, formats.FLOAT32)
@@ -142,7 +71,7 @@ def normal():
         on_circle = Program.of_floats(partial(_on_circle, which), formats.FLOAT32, 0.0, 1.0)
         formula = partial(_wave, wave)
         sweep = Sweep(on_circle, formula, floor=ROOT, odd=0, carried=error + 0.5)
-        passed &= _within(f"r {wave.__name__} t, at any radius", sweep, BOUNDS["Normal"])
+        passed &= sweep_within(f"r {wave.__name__} t, at any radius", sweep, BOUNDS["Normal"])
     return passed
 
 
@@ -156,16 +85,51 @@ def exponentials():
         odd=0,
         ranges=finite,
     )
-    passed = _within("Exponential()", inverse_cdf, BOUNDS["Exponential"])
-    return passed & _within("exp", power, BOUNDS["exp"])
+    passed = sweep_within("Exponential()", inverse_cdf, BOUNDS["Exponential"])
+    return passed & sweep_within("exp", power, BOUNDS["exp"])
 
 
 def truncated():
     passed = True
     for rule in INTERVALS:
         sweep = Sweep(program(rule, FLOAT32), partial(_quantile, rule), float(floor_of(rule)))
-        passed &= _within(repr(rule), sweep, BOUNDS["TruncatedNormal"])
+        passed &= sweep_within(repr(rule), sweep, BOUNDS["TruncatedNormal"])
     return passed
+
+
+def truncated_with_arrays():
+    """It rounds a float64 result once, so one interval stands for all."""
+    rule = INTERVALS[0]
+    sweep = Sweep(rule._lanewise(FLOAT32), partial(_quantile, rule))
+    return sweep_within(f"{rule}, by the formula for arrays", sweep, 0.51)
+
+
+def _at_parity(rule, parity, word):
+    return quantiles.exact(np, rule, (word + (1 - parity)) / 2**32, (word + 0.5) / 2**32)
+
+
+def _sampler(rule, compiled, bound, stop=1 << 32, should_fail=False):
+    """Its formula is smooth over the even words and over the odd. mpmath has the last word."""
+    floor = quantiles.floor_of(rule)
+    swept, word = max(
+        worst_error(Sweep(compiled, partial(_at_parity, rule, i), floor, 0, [range(i, stop, 2)]))
+        for i in (0, 1)
+    )
+    _, values = next(chunks(compiled, range(word, word + 1), FLOAT32))
+    error = quantiles.error(values[0].item(), rule, 32, word)
+    said = f"{error:.2f} eps at word {word:#010x}"
+    return abs(error - swept) < 0.01 and within(rule, error, bound, said, should_fail)
+
+
+def samplers():
+    plain, nudged = fx.Laplace(), program(fx.Laplace(0, 1 + 2.0**-21), FLOAT32)
+    passed = _sampler(plain, nudged, quantiles.BOUNDS[plain], 1 << 24, should_fail=True)
+    for rule, bound in quantiles.BOUNDS.items():
+        if not isinstance(rule, fx.StudentT):
+            passed &= _sampler(rule, program(rule, FLOAT32), bound)
+    every = chunks(program(fx.Rademacher(), FLOAT32), range(1 << 32), FLOAT32)
+    wrong = sum(np.count_nonzero(x != (1 if given[0] >> 31 else -1)) for given, x in every)
+    return passed & verdict(not wrong, f"Rademacher(): {wrong} wrong")
 
 
 def _rounding(convert, block):
@@ -178,31 +142,43 @@ def _by_instruction(x):
 
 @numba.njit(error_model="numpy")
 def _misrounded(given, patterns, meanings, step):
-    wrong, exact = 0, given.view(np.float32)
+    wrong, exact, last = 0, given.view(np.float32), len(meanings) - 1
     for i in range(CHUNK):
-        right = np.rint(exact[i] * (1 / step)) * step
-        wrong += (meanings[patterns[i] & 0xFFFF] != right) | (patterns[i] >> 15 != given[i] >> 31)
+        right, pattern = np.rint(exact[i] * (1 / step)) * step, patterns[i] & last
+        wrong += (meanings[pattern] != right) | ((pattern > last // 2) != given[i] >> 31)
     return wrong
+
+
+def _rounds(name, convert, dtype, stop, should_fail=False):
+    """Every float32 of either sign whose other bits are below `stop`."""
+    compiled = Program.of_bits(partial(_rounding, convert), np.dtype(np.uint32))
+    info, wrong = ml_dtypes.finfo(dtype), 0
+    meanings = np.arange(1 << info.bits, dtype=f"u{info.bits // 8}").view(dtype).astype(np.float32)
+    for sign in 0, 1 << 31:
+        for given, patterns in chunks(compiled, range(sign, sign + stop), np.uint32):
+            exponent = max((int(given[0]) >> 23 & 0xFF) - 127, info.minexp)
+            wrong += _misrounded(given, patterns, meanings, 2.0 ** (exponent - info.nmant))
+    return within(f"rounding to {name}", wrong, 0, f"{wrong} wrong of {2 * stop:,}", should_fail)
+
+
+def _ties_up(x):
+    return x.bits() + 0x8000 >> 16
 
 
 def roundings():
     """Every float32 that rounds to a finite value."""
-    passed = True
-    for name, convert, dtype, stop in (
+    passed = _rounds("bfloat16, ties up", _ties_up, ml_dtypes.bfloat16, 1 << 24, should_fail=True)
+    for case in (
         ("float16", _by_instruction, np.float16, 0x477FF000),
         ("float16 in integers", to_float16, np.float16, 0x477FF000),
         ("bfloat16", to_bfloat16, ml_dtypes.bfloat16, 0x7F7F8000),
+        ("float8_e4m3fn", partial(narrowed, E4M3), ml_dtypes.float8_e4m3fn, 0x43E80001),
+        ("float8_e5m2", partial(narrowed, E5M2), ml_dtypes.float8_e5m2, 0x47700000),
     ):
-        compiled = Program.of_bits(partial(_rounding, convert), np.dtype(np.uint32))
-        meanings = np.arange(1 << 16, dtype=np.uint16).view(dtype).astype(np.float32)
-        info, wrong = ml_dtypes.finfo(dtype), 0
-        for sign in 0, 1 << 31:
-            for given, patterns in chunks(compiled, range(sign, sign + stop), np.uint32):
-                exponent = max((int(given[0]) >> 23 & 0xFF) - 127, info.minexp)
-                wrong += _misrounded(given, patterns, meanings, 2.0 ** (exponent - info.nmant))
-        passed &= verdict(not wrong, f"rounding to {name}: {wrong} wrong of {2 * stop:,}")
+        passed &= _rounds(*case)
     return passed
 
 
 def main():
-    return normal() & exponentials() & truncated() & roundings()
+    passed = normal() & exponentials() & truncated()
+    return passed & truncated_with_arrays() & samplers() & roundings()

@@ -1,12 +1,10 @@
 """The samplers' real kernels on chosen words: their support, their limits and their accuracy."""
 
 import random
-from dataclasses import astuple
 from functools import cache
 from itertools import product
 
 import ml_dtypes
-import mpmath
 import numpy as np
 import pytest
 
@@ -17,6 +15,7 @@ from fillox.engine.ir.spec import Block, KernelSpec
 from tests.reference import counts, samplers
 from tests.reference.arithmetic import fma
 from tests.support.cases import assert_same_bytes
+from tests.support.quantiles import BOUNDS, error
 from tests.support.scripted import extreme_words
 
 ONES, HALF, MOST = 2**64 - 1, 2**63, 2**63 - 1
@@ -253,58 +252,13 @@ def test_equal_words_still_give_a_permutation(n):
     assert (np.sort(extremes(fx.Permutation(), "int64", (4, n))) == np.arange(n)).all()
 
 
-def student_t(v, w, u, df):
-    return mpmath.sinpi(v - 0.5) * mpmath.sqrt(df * mpmath.expm1(-2 * mpmath.log(u) / df))
-
-
-# v and u are the page's. The fold keeps the word's last bit, so it stands for w, the word plus 1/2.
-EXACT = {
-    fx.OpenUniform: lambda v, *_: v,
-    fx.Laplace: lambda v, w, *_: mpmath.log(2 * w) if w < 0.5 else -mpmath.log(2 - 2 * w),
-    fx.Logistic: lambda v, w, *_: mpmath.log(w / (1 - w)),
-    fx.Gumbel: lambda v, *_: -mpmath.log(-mpmath.log(v)),
-    fx.Cauchy: lambda v, w, *_: mpmath.sinpi(v - 0.5) / mpmath.sinpi(w),
-    fx.Rayleigh: lambda v, *_: mpmath.sqrt(-2 * mpmath.log(1 - v)),
-    fx.Weibull: lambda v, w, u, a, _: (-mpmath.log(1 - v)) ** (1 / mpmath.mpf(a)),
-    fx.Pareto: lambda v, w, u, a: mpmath.expm1(-mpmath.log(1 - v) / a),
-    fx.StudentT: student_t,
-}
-# In units of eps times the value. An exponential magnifies the error of its argument.
-BOUNDS = {
-    fx.OpenUniform(): 0.51,
-    fx.Laplace(): 3,
-    fx.Logistic(): 3,
-    fx.Gumbel(): 3,
-    fx.Cauchy(): 3,
-    fx.Rayleigh(): 2,
-    fx.Weibull(0.5): 100,
-    fx.Weibull(3): 20,
-    fx.Pareto(1): 50,
-    fx.Pareto(100): 4,
-    fx.StudentT(1): 50,
-    fx.StudentT(5): 15,
-    fx.StudentT(1e6): 4,
-}
-
-
-@mpmath.workdps(50)
-def worst_error(rule, bits, words):
-    generator, worst, dtype = random.Random(0), 0, f"float{bits}"
-    for word in words:
-        # Planes 5 and 6 hold the second and third quarters of the seed.
-        rest = generator.choice([0, generator.getrandbits(96), 2**96 - 1])
-        seed = word << 128 - bits | rest >> bits - 32
-        v, u = (mpmath.mpf(x | 1) / 2**bits for x in (word, seed >> 96 - bits & 2**bits - 1))
-        exact = EXACT[type(rule)](v, mpmath.mpf(2 * word + 1) / 2 ** (bits + 1), u, *astuple(rule))
-        # Gumbel alone crosses zero where its first logarithm has been rounded.
-        size = max(abs(exact), isinstance(rule, fx.Gumbel))
-        worst = max(worst, abs(fx.sample(1, rule, seed=seed, dtype=dtype).item() - exact) / size)
-    return float(worst) / float(np.finfo(dtype).eps)
-
-
 @pytest.mark.parametrize("bits", [32, 64])
 @pytest.mark.parametrize("rule", BOUNDS, ids=str)
 def test_rules_without_rejection_are_within_the_stated_error(rule, bits):
     generator = random.Random(0)
-    words = extreme_words(bits, reach=0) + [generator.getrandbits(bits) for _ in range(150)]
-    assert worst_error(rule, bits, words) <= BOUNDS[rule]
+    for word in extreme_words(bits, reach=0) + [generator.getrandbits(bits) for _ in range(150)]:
+        # Planes 5 and 6 hold the second and third quarters of the seed.
+        rest = generator.choice([0, generator.getrandbits(96), 2**96 - 1])
+        seed = word << 128 - bits | rest >> bits - 32
+        value = fx.sample(1, rule, seed=seed, dtype=f"float{bits}").item()
+        assert error(value, rule, bits, word, seed >> 96 - bits & 2**bits - 1) <= BOUNDS[rule]

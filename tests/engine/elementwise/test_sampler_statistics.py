@@ -5,7 +5,7 @@ or so in this file about one time in 200.
 """
 
 from itertools import combinations
-from math import factorial, nextafter, pi, sqrt
+from math import nextafter, pi, sqrt
 
 import mpmath
 import numpy as np
@@ -16,6 +16,7 @@ import fillox as fx
 from tests.reference import counts, shapes
 from tests.reference.logarithm import Words
 from tests.support.laws import fit, law_of
+from tests.support.permutations import cycle_counts, evenness, order_numbers, pair_evenness
 
 ALPHA, SIZE = 1e-5, 10**6
 FLOATS = "float32", "float64"
@@ -72,11 +73,6 @@ CASES = [
 
 def draw(shape, rule, dtype=None, seed=1):
     return fx.sample(shape, rule, seed=seed, name=repr(rule), dtype=dtype)
-
-
-def evenness(cells, count):
-    """The p-value that all of 0 to count - 1 are equally likely."""
-    return stats.chisquare(np.bincount(cells.ravel(), minlength=count)).pvalue
 
 
 def independence(x, y):
@@ -206,13 +202,6 @@ def test_more_categories_than_float32_counts_share_evenly_and_zeros_get_none():
     assert evenness(draws % 64 - 1, 63) > ALPHA
 
 
-def order_numbers(lines):
-    """Each line's place among all the orders of its length."""
-    n = lines.shape[1]
-    inversions = ((lines[:, i:] < lines[:, [i]]).sum(axis=1) for i in range(n))
-    return sum(x * factorial(n - 1 - i) for i, x in enumerate(inversions))
-
-
 def test_all_orders_of_five_are_equally_likely_over_lines_and_over_seeds():
     assert evenness(order_numbers(draw((SIZE, 5), fx.Permutation())), 120) > ALPHA
     lines, rule = np.empty((6000, 5), np.int64), fx.Permutation()
@@ -225,20 +214,14 @@ def test_all_orders_of_five_are_equally_likely_over_lines_and_over_seeds():
 def test_half_of_all_permutations_are_odd(n):
     lines = draw((2000, n), fx.Permutation())
     assert (np.sort(lines) == np.arange(n)).all()
-    # Doubling the stride finds the least element of each one's cycle.
-    step, least = (lines + n * np.arange(2000)[:, None]).ravel(), lines.ravel()
-    for _ in range(n.bit_length()):
-        step, least = step[step], np.minimum(least, least[step])
-    cycles = (least.reshape(lines.shape) == np.arange(n)).sum(axis=1)
-    assert evenness(cycles % 2, 2) > ALPHA
+    assert evenness(cycle_counts(lines) % 2, 2) > ALPHA
 
 
 @pytest.mark.parametrize("n", [32, 33, 36, 64, 65])
 def test_pairs_of_places_are_uniform_and_lines_are_independent(n):
     lines = draw((10**5, n), fx.Permutation())
     for i, j in (0, 1), (0, 4), (0, 8), (5, 30), (n - 2, n - 1):
-        x, y = lines[:, i], lines[:, j]
-        assert evenness(x * (n - 1) + y - (y > x), n * (n - 1)) > ALPHA
+        assert pair_evenness(lines, i, j) > ALPHA
     for i, j in (0, 0), (n - 1, 0):
         assert evenness(lines[::2, i] * n + lines[1::2, j], n * n) > ALPHA
 

@@ -24,7 +24,7 @@ def test_the_cases_have_every_elementwise_rule():
     assert {kind for kind, *_ in CASES} == kinds | {fx.Categorical}
 
 
-@for_cases(CASES)
+@for_cases
 def test_each_rule_gives_the_bulk_bytes_under_fastmath(kind, dtype, parameters):
     one, many = sampler(kind, dtype), filler(kind, dtype)
 

@@ -17,7 +17,7 @@ from tests.engine.cuda.interpreter import execute
 from tests.engine.cuda.machine_code import spills
 from tests.engine.cuda.memory import Memory
 from tests.support.cases import assert_same_bytes
-from tests.support.embedded import CASES, NAME, SEED, START, for_cases, in_bulk
+from tests.support.embedded import NAME, SEED, START, for_cases, in_bulk
 
 pytestmark = needs_toolkit
 COUNT = 320
@@ -52,7 +52,7 @@ def on_gpu(monkeypatch, one, dtype, parameters, seed=SEED, capability=HOPPER):
     return memory.allocations[arguments[len(key(seed)) + 4]].data.view(dtype)
 
 
-@for_cases(CASES)
+@for_cases
 def test_each_rule_gives_the_bulk_bytes(monkeypatch, kind, dtype, parameters):
     found = on_gpu(monkeypatch, sampler(kind, dtype), dtype, parameters)
     assert_same_bytes(found, in_bulk(kind, dtype, parameters, COUNT))
