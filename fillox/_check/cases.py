@@ -1,20 +1,21 @@
-"""The fills whose digests are pinned. Add cases freely, but never change one."""
+"""The cases whose digests are pinned. Add cases freely, but never change one."""
 
 import math
 from collections.abc import Callable, Iterator
 from hashlib import sha256
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 import fillox as fx
+from fillox._check.generators import GeneratorCase, generator_cases
 from fillox._check.samplers import Parts, sampler_cases
-from fillox.engine.core.dtypes import COMPONENTS, DTYPES, FLOATS, INTEGERS, DType
+from fillox.engine.core.dtypes import COMPONENTS, DTYPES, FLOATS, INTEGERS, Array, DType
 from fillox.engine.core.part import part_at
 from fillox.engine.core.stream import ROUNDS, GeneratorName
 
 Fill = Callable[..., object]
-"""Anything that fills a NumPy array as `fillox.fill` does."""
+"""Anything that fills a NumPy array as `fillox.fill` does or, given a scale, `fillox.add`."""
 
 SEED = 0xFEDCBA98_76543210_8BADF00D_C0FFEE11
 
@@ -36,6 +37,21 @@ _EACH_ROUTE: Parts = (
 )
 
 
+def fill_or_add(out: Any, rule: fx.Rule, **arguments: Any) -> Any:
+    return (fx.add if "scale" in arguments else fx.fill)(out, rule, **arguments)
+
+
+def _set_to_be_added_to(out: Array) -> None:
+    """Values that every float holds exactly, after some that processors treat differently."""
+    out[...] = np.arange(out.size).reshape(out.shape) % 15 / 4 - 1.75
+    if out.dtype.kind == "c":
+        out.imag = 1 - out.real
+    else:
+        bits = out.view(f"i{out.itemsize}")
+        negative_nan, subnormal, negative_zero = -1, 1, np.iinfo(bits.dtype).min
+        bits.flat[:3] = negative_nan, subnormal, negative_zero
+
+
 class Case(NamedTuple):
     label: str
     rule: fx.Rule
@@ -46,12 +62,14 @@ class Case(NamedTuple):
     order: Literal["C", "F"] = "C"
     """Of the output in memory. The digest is always of C order."""
     generator: GeneratorName = "philox"
+    scale: float | None = None
+    """If the values are to be added, their factor."""
 
     @property
     def name(self) -> str:
         return f"{self.label}-{self.dtype}-{self.generator.removeprefix('philox')}{self.rounds}"
 
-    def digest(self, fill: Fill = fx.fill) -> str:
+    def digest(self, fill: Fill = fill_or_add) -> str:
         """The first 64 bits of the SHA-256 of the parts' little-endian bytes."""
         digest, seed = sha256(), fx.Stream(SEED, self.rounds, self.generator)
         held = self.dtype if self.dtype in COMPONENTS else f"i{self.dtype.itemsize}"
@@ -59,7 +77,12 @@ class Case(NamedTuple):
             # An element that is skipped must not hold the right value by chance.
             out = np.full(part_at(shape, index).shape, -91, held, self.order)
             view = out.view(self.dtype)
-            fill(view, self.rule, seed=seed, name=self.label, shape=shape, index=index)
+            arguments = {"seed": seed, "name": self.label, "shape": shape, "index": index}
+            if self.scale is None:
+                fill(view, self.rule, **arguments)
+            else:
+                _set_to_be_added_to(view)
+                fill(view, self.rule, scale=self.scale, **arguments)
             digest.update(out.astype(out.dtype.newbyteorder("<")).tobytes())
         return digest.hexdigest()[:16]
 
@@ -207,7 +230,28 @@ def _ars_cases() -> Iterator[Case]:
     yield Case("transposed", normal, DTYPES["float32"], 7, with_odd_sides, "F", "ars")
 
 
-def cases() -> Iterator[Case]:
+def _sums() -> Iterator[Case]:
+    """Only the last step differs from a fill's, so a few rules stand for all."""
+    normal, plain = fx.Normal(0.25, 1.7), _NEAR_AND_FAR
+    floats = "float64", "float32", "float16", "bfloat16", "float8_e4m3fn"
+    by_column = fx.Normal(0.25, np.arange(70) / 8)
+    rows = ((9, 70), None), ((1 << 40, 70), np.s_[[1 << 33, -1], ::-3])
+    for label, rule, dtype, scale, parts in (
+        *(("add", normal, dtype, -0.3, plain) for dtype in floats),
+        ("add", normal, "complex64", -0.3, _COMPLEX),
+        ("add_subnormal", normal, "float32", 1e-41, plain),
+        ("add_overflowing", normal, "float16", 3e4, plain),
+        ("add_overflowing", normal, "float8_e4m3fn", 200, plain),
+        ("add_arrays", by_column, "float32", 1.1, rows),
+        # An element that is tried again must still be added to once.
+        ("add_rejecting", fx.Gamma(1.25, 0.7), "float32", 1.1, plain),
+    ):
+        yield Case(label, rule, DTYPES[dtype], 10, parts, scale=scale)
+    yield Case("add_transposed", normal, DTYPES["float32"], 10, _EACH_ROUTE, "F", scale=1.1)
+
+
+def fills() -> Iterator[Case]:
+    """The cases that any device can run."""
     floats = [dtype for dtype in FLOATS if dtype.itemsize > 1]
     for rounds in ROUNDS:
         for dtype in *floats, *INTEGERS, DTYPES["bool"]:
@@ -231,3 +275,9 @@ def cases() -> Iterator[Case]:
     for label, sampler, name, rounds, parts in sampler_cases(_NEAR_AND_FAR):
         yield Case(label, sampler, DTYPES[name], rounds, parts)
     yield from _ars_cases()
+    yield from _sums()
+
+
+def cases() -> Iterator[Case | GeneratorCase]:
+    yield from fills()
+    yield from generator_cases(SEED)

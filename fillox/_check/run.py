@@ -10,8 +10,8 @@ import numpy as np
 from llvmlite import binding
 from numba import config
 
-import fillox
-from fillox._check.cases import Case, Fill
+from fillox._check.cases import Case, Fill, fill_or_add
+from fillox._check.generators import GeneratorCase
 from fillox._check.table import pinned
 from fillox.engine.core.dtypes import Array
 from fillox.engine.cuda import compiler, runtime
@@ -35,10 +35,10 @@ def fill_on_gpu(out: Array, rule: Any, **arguments: Any) -> None:
     """Fill a copy of the array on the current GPU, and bring it back."""
     if names := getattr(rule, "_arrays", ()):
         rule = replace(rule, **{name: OnGpu(getattr(rule, name)) for name in names})
-    out[...] = fillox.fill(OnGpu(out), rule, **arguments).get()
+    out[...] = fill_or_add(OnGpu(out), rule, **arguments).get()
 
 
-FILLS: dict[str, Fill] = {"cpu": fillox.fill, "cuda": fill_on_gpu}
+FILLS: dict[str, Fill] = {"cpu": fill_or_add, "cuda": fill_on_gpu}
 
 
 def describe(device: str) -> list[str]:
@@ -53,14 +53,22 @@ def describe(device: str) -> list[str]:
     return [", ".join(f"{name} {import_module(name).__version__}" for name in libraries), *lines]
 
 
-def check(device: str, cases: Iterable[Case], say: Callable[[str], None] = print) -> bool:
-    """Whether every case gives its pinned digest on "cpu" or "cuda"."""
+def check(
+    device: str, cases: Iterable[Case | GeneratorCase], say: Callable[[str], None] = print
+) -> bool:
+    """Whether every case gives its pinned digest on "cpu" or "cuda", where no generator runs."""
     for line in describe(device):
         say(line)
     expected, total, wrong = pinned(), 0, 0
     for case in cases:
+        if isinstance(case, Case):
+            found = case.digest(FILLS[device])
+        elif device == "cpu":
+            found = case.digest()
+        else:
+            continue
         total += 1
-        if (found := case.digest(FILLS[device])) != expected[case.name]:
+        if found != expected[case.name]:
             wrong += 1
             say(f"DIFFERENT {case.name}: {found}, but {expected[case.name]} is pinned")
     if wrong:

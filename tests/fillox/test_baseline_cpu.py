@@ -6,11 +6,11 @@ from tests.support.cpus import BASELINE_X86
 from tests.support.processes import run_python
 
 CHECK = """
-from fillox._check.cases import cases
+from fillox._check.cases import fills
 from fillox._check.run import check
 from fillox.engine.cpu.isa import instruction_set
 assert instruction_set().name == "sse2"
-sample = [x for i, x in enumerate(cases()) if i % 7 == 0 or x.generator == "ars"]
+sample = [x for i, x in enumerate(fills()) if i % 7 == 0 or x.generator == "ars"]
 report = []
 assert check("cpu", sample, report.append), report
 """

@@ -14,7 +14,8 @@ from click.testing import CliRunner
 import fillox as fx
 from fillox._check import cases as cases_module
 from fillox._check import run
-from fillox._check.cases import cases
+from fillox._check.cases import SEED, cases, fills
+from fillox._check.generators import generator_cases
 from fillox._check.samplers import sampler_cases
 from fillox._check.table import pinned
 from fillox._cli import check as command
@@ -25,9 +26,12 @@ from fillox.engine.core.stream import PLAIN, ROUNDS
 from fillox.engine.generators import spec_of
 from fillox.engine.ir import spec
 from fillox.engine.tensor import resolve
+from tests.reference import generator, sums
 from tests.support.cases import FLOAT8S
 
-CASES, PINNED = list(cases()), pinned()
+CASES, PINNED = list(fills()), pinned()
+SUMS = [case for case in CASES if case.scale is not None]
+GENERATORS = list(generator_cases(SEED))
 NOT_RULES = {
     "add",
     "default_rng",
@@ -52,8 +56,32 @@ def test_cpu_gives_the_pinned_digests(label):
     assert found == {name: PINNED[name] for name in found}
 
 
+@pytest.mark.parametrize("case", GENERATORS, ids=lambda case: case.name)
+def test_generators_and_the_second_implementation_give_the_pinned_digests(case):
+    assert case.digest() == PINNED[case.name] == case.digest(generator.Generator)
+
+
+@pytest.mark.parametrize("case", SUMS, ids=lambda case: case.name)
+def test_the_second_implementation_gives_the_pinned_sums(case):
+    assert case.digest(sums.add) == PINNED[case.name]
+
+
 def test_table_has_one_line_for_each_case():
-    assert sorted(PINNED) == sorted(case.name for case in CASES)
+    assert sorted(PINNED) == sorted(case.name for case in cases())
+
+
+def test_every_method_that_runs_on_a_rule_has_a_case():
+    called = set()
+
+    class Watched(type(fx.default_rng(0))):
+        def __getattribute__(self, name):
+            called.add(name)
+            return super().__getattribute__(name)
+
+    for case in GENERATORS:
+        case.digest(lambda seed: Watched(fx.default_rng(seed).bit_generator))
+    own = {name for name in vars(Watched.__base__) if name[0] != "_"}
+    assert own - called == {"multivariate_normal"}
 
 
 def test_every_exported_rule_has_a_case():
@@ -134,9 +162,17 @@ def test_digest_notices_one_bit_and_an_element_left_out():
     assert len({CASES[0].digest(fill) for fill in (fx.fill, flipping, skipping)}) == 3
 
 
+def test_a_generators_digest_notices_a_position_that_is_one_too_far():
+    def advanced(seed):
+        (rng := fx.default_rng(seed)).geometric(0.5)
+        return rng
+
+    assert GENERATORS[0].digest(advanced) != GENERATORS[0].digest()
+
+
 @pytest.fixture
 def few(monkeypatch):
-    chosen = [case for case in CASES if case.name in ("normal-float32-10", "bits-uint32-10")]
+    chosen = [case for case in cases() if case.name in ("default_rng_spawn-10", "bits-uint32-10")]
     monkeypatch.setattr(command, "cases", lambda: chosen)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from fillox._check.cases import cases
+from fillox._check.cases import fills
 from fillox._check.run import check
 from tests.gpu.common import some
 
@@ -10,6 +10,6 @@ SHARES = 4
 
 @pytest.mark.parametrize("share", range(SHARES))
 def test_pinned(share):
-    every = sorted(cases(), key=lambda case: (case.label, case.name))
+    every = sorted(fills(), key=lambda case: (case.label, case.name))
     start, stop = (len(every) * i // SHARES for i in (share, share + 1))
     assert check("cuda", some(every[start:stop]))

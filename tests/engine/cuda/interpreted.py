@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fillox._check.cases import cases
+from fillox._check.cases import fills
 from fillox.engine.core.buffer import CudaBuffer
 from fillox.engine.core.part import part_held_by
 from fillox.engine.core.source import Source
@@ -38,11 +38,12 @@ def spec_for(rule, dtype, algorithm=PLAIN):
 
 
 def cases_by_spec():
-    """The digest cases that each kernel computes, and under None those that are not so simple."""
+    """The cases that each kernel fills, and under None those that are not so simple. No sums."""
     found = defaultdict(list)
-    for case in cases():
+    for case in fills():
         drawn = resolve(case.rule, case.parts[0][0], case.dtype).program
-        found[drawn and spec_of(drawn.formula, (case.generator, case.rounds))].append(case)
+        if case.scale is None:
+            found[drawn and spec_of(drawn.formula, (case.generator, case.rounds))].append(case)
     return dict(found)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import fillox as fx
+from fillox._check.cases import fills
 from fillox._check.table import pinned
 from fillox.engine.core.dtypes import FLOATS
 from fillox.engine.cuda.kernel import Kernel
@@ -134,6 +135,12 @@ def test_rules_of_several_steps_arrive_with_their_pinned_digests(kind):
     gpu, cases = InterpretedGpu(), [x for x in CASES[None] if type(x.rule).__name__ == kind]
     assert {x.name: x.digest(gpu.fill) for x in cases} == {x.name: PINNED[x.name] for x in cases}
     assert not any(spills(compiled(kernel, HOPPER)) for kernel in set(gpu.launched))
+
+
+def test_sums_give_their_pinned_digests():
+    gpu, cases = InterpretedGpu(), [case for case in fills() if case.scale is not None]
+    assert {x.name: x.digest(gpu.fill) for x in cases} == {x.name: PINNED[x.name] for x in cases}
+    assert any(kernel.spec.formula.adds for kernel in gpu.launched)
 
 
 @pytest.mark.parametrize(

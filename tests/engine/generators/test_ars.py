@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fillox as fx
-from fillox._check.cases import cases
+from fillox._check.cases import fills
 from fillox.engine.core.formats import BITS
 from fillox.engine.cpu.isa import instruction_set
 from fillox.engine.elementwise.base import program
@@ -33,7 +33,7 @@ RANDOM123 = [
     (*PI, 7, "d1df87af f67d43ba 4f66afdb 393dcb2d"),
 ]
 STREAM = {"seed": 3**80, "rounds": 7, "generator": "ars"}
-CASES = [case for case in cases() if case.generator == "ars"]
+CASES = [case for case in fills() if case.generator == "ars"]
 
 
 def in_hex(values):

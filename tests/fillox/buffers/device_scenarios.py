@@ -11,7 +11,7 @@ import pytest
 from numba import cuda
 
 import fillox as fx
-from fillox._check.cases import cases
+from fillox._check.cases import cases, fills
 from fillox._check.run import check
 from fillox.engine.core.stream import PLAIN
 from fillox.engine.cuda import compiler
@@ -258,8 +258,8 @@ def test_an_old_gpu_can_be_given_the_same_bytes_from_the_cpu():
     assert np.array_equal(on_cpu, fx.fill(Foreign(), RULE, seed=SEED).host)
 
 
-def test_check_passes_on_cuda_and_names_the_gpu():
-    labels = "normal-bfloat16-10", "bernoulli-bool-7", "dirac-float64-10"
+def test_check_passes_on_cuda_names_the_gpu_and_leaves_generators_out():
+    labels = "normal-bfloat16-10", "bernoulli-bool-7", "dirac-float64-10", "default_rng_spawn-10"
     lines = []
     assert check("cuda", [case for case in cases() if case.name in labels], lines.append)
     assert "GPU: Interpreter, sm_90, CUDA driver 13.0" in lines
@@ -268,6 +268,7 @@ def test_check_passes_on_cuda_and_names_the_gpu():
 
 
 def test_check_moves_the_cases_arrays_to_the_gpu():
-    with_arrays = {type(x.rule): x for x in cases() if getattr(x.rule, "_arrays", ())}
-    assert len(with_arrays) == 3
+    with_arrays = {type(x.rule): x for x in fills() if getattr(x.rule, "_arrays", ())}
+    assert len(with_arrays) == 4
+    assert with_arrays[fx.Normal].scale is not None
     assert check("cuda", with_arrays.values())
