@@ -60,8 +60,7 @@ def _components(out: Buffer, part: Part) -> tuple[Buffer, Part]:
     """A complex output as a real one, with a last axis of 2. No back end sees a complex dtype."""
     real = COMPONENTS[out.dtype]
     gaps = None if out.gaps is None else (*out.gaps, real.itemsize)
-    part = Part((*part.whole, 2), (*part.selections, range(2)), (*part.kept, True))
-    return replace(out, shape=(*out.shape, 2), gaps=gaps, dtype=real), part
+    return replace(out, shape=(*out.shape, 2), gaps=gaps, dtype=real), part.with_last_axis(2)
 
 
 def _in_words(out: Buffer, part: Part) -> tuple[Buffer, Part] | None:

@@ -31,7 +31,7 @@ class Distribution(BuiltInRule, ABC):
 
     _default_dtype: ClassVar[DType] = np.dtype(np.float32)
     _arrays: ClassVar[tuple[str, ...]] = ()
-    """The fields that refer to arrays. An instance that has some sets its own."""
+    """The fields that refer to arrays. An instance that has some sets its own, and pickles it."""
 
     def resolve(self, shape: Shape) -> "Distribution":
         """The distribution itself, which makes it a rule.

@@ -4,7 +4,7 @@ The examples in its docstrings assume `import numpy as np` and `import fillox as
 """
 
 import typing as _typing
-from types import ModuleType as _ModuleType
+from types import SimpleNamespace as _Namespace
 
 from fillox import _pickles
 from fillox._fill import add, fill, fill_many, sample
@@ -68,7 +68,7 @@ from fillox.schemes.structured import (
 )
 from fillox.schemes.variance_scaling import VarianceScaling
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 __all__ = [
     "Axes",
@@ -153,11 +153,11 @@ if _typing.TYPE_CHECKING:
     from fillox import torch as torch
 else:
 
-    def __getattr__(name: str) -> _ModuleType:
+    def __getattr__(name: str) -> object:
         """Load the submodules that need a heavy library only when they are used."""
         if name in ("dask", "jax", "keras", "numba", "torch"):
             return _imported(f"fillox.{name}")
         # Where Dask looks for the `default_rng` of a bit generator's library.
         if name == "random":
-            return _imported("fillox._generator.generator")
+            return _Namespace(default_rng=default_rng)
         raise AttributeError(f"module 'fillox' has no attribute {name!r}")

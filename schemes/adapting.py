@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from fillox.engine.core.checks import Immutable
 from fillox.engine.core.part import Shape
+from fillox.engine.elementwise.components import sets_variance
 from fillox.engine.rules import BuiltInRule, Distribution, Rule
 from fillox.engine.structured.axes import sizes
 from fillox.engine.tensor import resolve
@@ -56,7 +57,7 @@ class _Reordered(BuiltInRule):
 
     @property
     def _sets_variance(self) -> bool:
-        return getattr(self.rule, "_sets_variance", False)
+        return sets_variance(self.rule)
 
     def resolve(self, shape: Shape) -> Distribution:
         if len(shape) >= 2:

@@ -76,6 +76,10 @@ class Part:
             selections[axis], kept[axis] = _taken(selections[axis], places), is_kept
         return Part(self.whole, tuple(selections), tuple(kept))
 
+    def with_last_axis(self, length: int) -> "Part":
+        """The same part of a tensor that has one more axis, with all of that axis."""
+        return Part((*self.whole, length), (*self.selections, range(length)), (*self.kept, True))
+
     def index(self) -> tuple[Any, ...]:
         """The `index=` that selects it."""
         pairs = zip(self.selections, self.kept, strict=True)

@@ -12,7 +12,7 @@ from fillox.engine.core.placement import place
 from fillox.engine.cpu import bricks
 from fillox.engine.cpu.bricks import Route
 from fillox.engine.cpu.kernels import block_kernel, crosswise_kernel, run_kernel
-from fillox.engine.cpu.memory import CACHE_LINE, PREFETCH_BYTES, call, int64s_at
+from fillox.engine.cpu.memory import PREFETCH_BYTES, aligned, call, int64s_at
 from fillox.engine.cpu.parallel import WORTH_A_THREAD, count_workers, spread
 from fillox.engine.cpu.walkers import walker
 from fillox.engine.ir.program import Job
@@ -57,12 +57,12 @@ def run(job: Job, threads: int | None) -> None:
     itemsizes = [itemsize, *(x.buffer.dtype.itemsize for x in reads)]
     workers = count_workers(part.size, threads)
     scratch_size = chosen.scratch_size(itemsize, len(itemsizes))
-    scratch = np.empty(workers * scratch_size + CACHE_LINE, np.uint8)
+    scratch = aligned(workers * scratch_size)
     is_huge = part.size * itemsize >= _LARGER_THAN_CACHES
 
     sheet = bricks.as_sheet(chosen, placement, itemsizes, job.arguments)
     sheet[bricks.KERNEL] = _KERNELS.get(chosen.route, run_kernel)(job.spec).address
-    sheet[bricks.SCRATCH] = address_of(scratch) + -address_of(scratch) % CACHE_LINE
+    sheet[bricks.SCRATCH] = address_of(scratch)
     sheet[bricks.SCRATCH_SIZE] = scratch_size
     sheet[bricks.STREAMING] = is_huge and chosen.has_long_rows(itemsize) and not adds
     sheet[bricks.AHEAD] = chosen.ahead(itemsize)

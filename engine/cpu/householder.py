@@ -9,7 +9,7 @@ from llvmlite import ir
 from fillox.engine.core.dtypes import Array
 from fillox.engine.cpu import reflections
 from fillox.engine.cpu.isa import instruction_set
-from fillox.engine.cpu.memory import CACHE_LINE, float32s_at, float64s_at, int64s_at
+from fillox.engine.cpu.memory import aligned, float32s_at, float64s_at, int64s_at
 from fillox.engine.cpu.parallel import count_workers, spread
 from fillox.engine.cpu.reflections import GRAM, MINUS_TAU, SIGN, Tiling
 from fillox.engine.process.jit import Native, emitted, helper, native
@@ -110,11 +110,6 @@ def _choose_tiling(short: int) -> Tiling:
     return Tiling(DEPTH, instruction_set().lanes // 2, 3)
 
 
-def _aligned(size: int) -> Array:
-    space = np.empty(size + CACHE_LINE, np.uint8)
-    return space[-space.ctypes.data % CACHE_LINE :]
-
-
 def orthonormalise(normals: Array, gain: float, wide: bool, threads: int | None) -> Array:
     """Overwrite a C-contiguous (count, short, long) stack of float32 or float64 normal values.
 
@@ -128,7 +123,7 @@ def orthonormalise(normals: Array, gain: float, wide: bool, threads: int | None)
     workers = min(count_workers(count * panels * panel_cost, threads), count * panels)
 
     blocks_size = _block_offset(blocks, long, tiling.depth)
-    stored, scratch = _aligned(count * blocks_size), _aligned(8 * workers * long * tiling.width)
+    stored, scratch = aligned(count * blocks_size), aligned(8 * workers * long * tiling.width)
     sheet = np.empty(_GAIN + 1, np.int64)
     sheet[_DATA], sheet[_ITEMSIZE] = normals.ctypes.data, normals.itemsize
     sheet[_LONG], sheet[_SHORT], sheet[_WIDE] = long, short, wide

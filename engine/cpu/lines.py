@@ -1,6 +1,5 @@
 """A number from each line of a C-contiguous matrix, with the lines shared among threads."""
 
-from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -8,10 +7,9 @@ import numpy as np
 from fillox.engine.core.buffer import address_of
 from fillox.engine.core.dtypes import Array
 from fillox.engine.cpu.memory import float32s_at, float64s_at, int64s_at, uint32s_at
-from fillox.engine.cpu.parallel import count_workers, spread
+from fillox.engine.cpu.parallel import Task, count_workers, spread
 from fillox.engine.process.jit import Native, native
 
-Task = Callable[[int, int, int, int], None]
 _LINES, _LENGTH, _RESULTS, _RANK = range(4)
 _STEPS = 1 << 24
 """From 0 to 1, for a float32 uniform."""

@@ -3,15 +3,24 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 
+from fillox.engine.core.buffer import address_of
+from fillox.engine.core.dtypes import Array
 from fillox.engine.ir.lanes import F32, F64, U8, U32, U64, Target
 from fillox.engine.process.jit import emitted
 from fillox.engine.process.numba_private import alloca_once, raw_memcpy
 
 CACHE_LINE = 64
 PREFETCH_BYTES = 1 << 12
+
+
+def aligned(size: int) -> Array:
+    """Scratch space for compiled code, from the start of a cache line."""
+    space = np.empty(size + CACHE_LINE, np.uint8)
+    return space[-address_of(space) % CACHE_LINE :]
 
 
 def pointer(builder: ir.IRBuilder, address: ir.Value, kind: ir.Type, offset: int = 0) -> ir.Value:

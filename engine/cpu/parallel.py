@@ -18,6 +18,8 @@ from fillox.engine.cpu.memory import call, fetch_and_add, int64s_at
 from fillox.engine.process.float_mode import DEFAULT, swap_mode
 from fillox.engine.process.jit import Native, native, parallel
 
+Task = Callable[[int, int, int, int], None]
+
 # Costs are in the time that one element of a plain fill takes, about a nanosecond.
 WORTH_A_THREAD = 1 << 16
 _WORTH_A_FRESH_THREAD = 1 << 19

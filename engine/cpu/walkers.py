@@ -7,10 +7,10 @@ from typing import Any
 from fillox.engine.cpu import bricks
 from fillox.engine.cpu.kernels import HELD_BYTES, MAX_LANES
 from fillox.engine.cpu.memory import CACHE_LINE, call, copy, fence, int64s_at
+from fillox.engine.cpu.parallel import Task
 from fillox.engine.cpu.scatter import end_of_run, scatterer
 from fillox.engine.process.jit import Native, helper, native
 
-Task = Callable[[int, int, int, int], None]
 _WORTH_A_MEMCPY = 16
 _ALL_ROWS = 0, 4, 0, 0
 """A crosswise kernel's last arguments, if it is not skewed."""

@@ -1,1 +1,1 @@
-"""The CUDA back end. Only `runtime` touches numba-cuda, and only when first used."""
+"""The CUDA back end. Only `compiler` touches numba-cuda, and only when first used."""

@@ -120,7 +120,7 @@ def tables_of(placement: Placement) -> list[Array]:
     return [x for x in listed if isinstance(x, np.ndarray)]
 
 
-def launches(placement: Placement, itemsize: int, tables: int = 0) -> Iterator[Launch]:
+def launches(placement: Placement, itemsize: int, tables: int) -> Iterator[Launch]:
     """One launch, unless the placement has more axes than a kernel has digits.
 
     `tables` is the device address of `tables_of` it, end to end.

@@ -105,8 +105,7 @@ class Categorical(Rowwise):
             raise count_error(dtype, f"A choice among {n} categories")
 
     def _part_read(self, part: Part) -> Part:
-        n = self._shape[-1]
-        return Part((*part.whole, n), (*part.selections, range(n)), (*part.kept, True))
+        return part.with_last_axis(self._shape[-1])
 
     @lockless_property
     def _tables(self) -> tuple[Array, Array, int]:

@@ -13,7 +13,8 @@ from fillox.engine.elementwise.parameters import Local, as_array, is_array, shap
 from fillox.engine.staging import BackEnd, BadElementError, Staged, fetched
 
 SLAB = 1 << 18
-"""Elements in a temporary array, unless one row has more."""
+"""Elements in a temporary array, unless one row has more. `Dirichlet` needs it to be a power
+of `folds.RUN`."""
 _LONGEST_LISTED = 1 << 16
 
 

@@ -11,7 +11,7 @@ from fillox.engine.core.placement import require_no_overlap
 from fillox.engine.dispatch import queue_for
 
 
-def on_gpu(found: Buffer, queue: Callable[[], Any], name: str = "out") -> Buffer:
+def on_gpu(found: Buffer, queue: Callable[[], Any], name: str) -> Buffer:
     """Check memory that is said to be on a GPU. If it is empty, there need be none."""
     address, shape, gaps, dtype = found.address, found.shape, found.gaps, found.dtype
     if 0 in shape:

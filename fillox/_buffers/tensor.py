@@ -28,8 +28,6 @@ from fillox.engine.core.part import Part, part_held_by
 from fillox.engine.core.placement import require_no_overlap
 from fillox.engine.dispatch import queue_on
 
-DTYPE_NAMES: dict[torch.dtype, str] = {getattr(torch, name): name for name in DTYPES}
-
 _WORTH_HUGE_PAGES = 4 << 20
 _PLAIN = torch.Tensor, torch.nn.Parameter
 
@@ -142,12 +140,12 @@ def tell_autograd(written: list[torch.Tensor]) -> None:
 
 @cache
 def numpy_dtype(dtype: torch.dtype) -> DType:
-    if dtype not in DTYPE_NAMES:
+    if (name := str(dtype).removeprefix("torch.")) not in DTYPES:
         raise TypeError(
             f"out's dtype must be one of {', '.join(DTYPES)}, got {dtype}. "
             "Fill a tensor of one of those, and convert it."
         )
-    return DTYPES[DTYPE_NAMES[dtype]]
+    return DTYPES[name]
 
 
 def writable_part(out: torch.Tensor) -> tuple[torch.Tensor, Part]:

@@ -42,7 +42,7 @@ def _generator_over(source: Any) -> np.random.Generator:
 
 
 class Fillox(np.random.BitGenerator):
-    """Hold its `lock` to use `positions` or `ahead`."""
+    """Users see it, so only NumPy's names are public. Take `lock` for `_positions` or `_ahead`."""
 
     _seed_seq: Any = None
     """NumPy's own cannot be set."""
@@ -57,24 +57,24 @@ class Fillox(np.random.BitGenerator):
 
     def _start(self, stream: Stream, sequence: Any, positions: dict[str, int]) -> None:
         self._words.seek(as_key(stream, stream_name(_NUMPYS)), positions.pop(_NUMPYS, 0))
-        self.stream, self._seed_seq, self.positions = stream, sequence, positions
+        self._stream, self._seed_seq, self._positions = stream, sequence, positions
         self._keys: dict[str, Key] = {}
-        self.ahead: dict[str, tuple[Any, int, list[Any]]] = {}
+        self._ahead: dict[str, tuple[Any, int, list[Any]]] = {}
         """For each kind: the latest parameters, and their values from some position on."""
 
-    def key_for(self, kind: str, end: int) -> Key:
+    def _key_for(self, kind: str, end: int) -> Key:
         if end > MAX_ELEMENTS:
             raise OverflowError(f"this generator has drawn 2**58 of {kind}. Spawn another.")
         if kind not in self._keys:
-            self._keys[kind] = as_key(self.stream, stream_name(kind))
+            self._keys[kind] = as_key(self._stream, stream_name(kind))
         return self._keys[kind]
 
-    def claim(self, kind: str, count: int, multiple: int = 1) -> tuple[Key, int]:
+    def _claim(self, kind: str, count: int, multiple: int = 1) -> tuple[Key, int]:
         """The stream and the start of that many elements, which no other call will get."""
         with self.lock:
-            start = self.positions.get(kind, 0)
+            start = self._positions.get(kind, 0)
             start += -start % multiple
-            key, self.positions[kind] = self.key_for(kind, start + count), start + count
+            key, self._positions[kind] = self._key_for(kind, start + count), start + count
         return key, start
 
     @property
@@ -87,15 +87,17 @@ class Fillox(np.random.BitGenerator):
             sequences = self._seed_seq.spawn(n_children)
         for sequence in sequences:
             children.append(child := type(self)(sequence))
-            child._start(Stream(sequence, self.stream.rounds, self.stream.generator), sequence, {})
+            child._start(
+                Stream(sequence, self._stream.rounds, self._stream.generator), sequence, {}
+            )
         return children
 
     @property
     def state(self) -> Any:
         with self.lock:
-            positions = self.positions | {_NUMPYS: self._words.position}
+            positions = self._positions | {_NUMPYS: self._words.position}
             sequence = {name: _as_ints(x) for name, x in self._seed_seq.state.items()}
-            own = asdict(self.stream) | {"positions": positions, "seed_seq": sequence}
+            own = asdict(self._stream) | {"positions": positions, "seed_seq": sequence}
         return {"bit_generator": "Fillox", "state": own}
 
     @state.setter

@@ -78,41 +78,41 @@ def _write(source: Fillox, rule: Any, out: Array) -> None:
     buffer, work = array_buffer(out), work_for(rule, out.shape, out.dtype)
     if type(work) is Tensor and rule._arrays:
         require_valid(work := with_arrays(work, buffer), buffer, everything(out.shape), None)
-    key, start = source.claim(type(rule).__name__, out.size)
+    key, start = source._claim(type(rule).__name__, out.size)
     run(prepare(work, key, buffer, following(start, out.shape)), None)
 
 
 def _one(source: Fillox, kind: Any, parameters: Sequence[Any], dtype: DType) -> Any:
     name, wanted = kind.__name__, (parameters, dtype)
     with source.lock:
-        position = source.positions.get(name, 0)
-        latest, first, values = source.ahead.get(name, (None, 0, ()))
+        position = source._positions.get(name, 0)
+        latest, first, values = source._ahead.get(name, (None, 0, ()))
         if latest != wanted or position - first >= len(values):
             out = np.empty(_AHEAD if latest == wanted else 1, dtype)
             shielded(_peek)(source, kind(*parameters), position, out)
-            latest, first, values = source.ahead[name] = wanted, position, out.tolist()
-        source.positions[name] = position + 1
+            latest, first, values = source._ahead[name] = wanted, position, out.tolist()
+        source._positions[name] = position + 1
     return values[position - first]
 
 
 def _peek(source: Fillox, rule: Any, start: int, out: Array) -> None:
-    key, part = source.key_for(type(rule).__name__, start + out.size), following(start, out.shape)
+    key, part = source._key_for(type(rule).__name__, start + out.size), following(start, out.shape)
     run(prepare(work_for(rule, out.shape, out.dtype), key, array_buffer(out), part), None)
 
 
 def permutations(source: Fillox, shape: Shape, count: int | None = None) -> Array:
     """The first `count` of each line. Each call has a stream of its own."""
     shape = as_shape(shape)
-    name = stream_name(f"Permutation.{source.claim('Permutation', 1)[1]}")
-    return sample(shape, Permutation(), seed=source.stream, name=name, index=np.s_[..., :count])
+    name = stream_name(f"Permutation.{source._claim('Permutation', 1)[1]}")
+    return sample(shape, Permutation(), seed=source._stream, name=name, index=np.s_[..., :count])
 
 
 def dirichlets(source: Fillox, alpha: Any, shape: Shape) -> Array:
     if np.ndim(alpha) != 1:
         raise ValueError("alpha must be one row.")
     rule, rows, length = Dirichlet(np.asarray(alpha)), math.prod(shape), len(alpha)
-    first = source.claim("Dirichlet", rows * length, length)[1] // length
+    first = source._claim("Dirichlet", rows * length, length)[1] // length
     whole, name = (MAX_ELEMENTS // length, length), stream_name("Dirichlet")
     index = range(first, first + rows)
-    drawn = sample(whole, rule, seed=source.stream, name=name, dtype=FLOAT64, index=index)
+    drawn = sample(whole, rule, seed=source._stream, name=name, dtype=FLOAT64, index=index)
     return drawn.reshape(*shape, length)

@@ -31,12 +31,15 @@ def _call(name, function):
 def _members(name, kind):
     fields = [x.name for x in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
     for base in kind.__mro__[1:]:
-        if base.__name__ in fillox.__all__ or issubclass(base, Exception):
+        if getattr(fillox, base.__name__, None) is base or issubclass(base, Exception):
             yield f"{name} is a {base.__name__}"
     if not issubclass(kind, Exception):
         for key in sorted(x for x in {*dir(kind), *fields} if not x.startswith("_")):
             member = getattr(kind, key, None)
-            yield _call(f"{name}.{key}", member) if inspect.isroutine(member) else f"{name}.{key}"
+            if not inspect.isroutine(member):
+                yield f"{name}.{key}"
+            elif _is_ours(member):
+                yield _call(f"{name}.{key}", member)
 
 
 def _names(module):

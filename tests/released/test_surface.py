@@ -1,4 +1,4 @@
-"""A program written against a release keeps working. surface.txt is that of release 1.0.0."""
+"""A program written against a release keeps working. surface.txt is that of the last release."""
 
 from pathlib import Path
 

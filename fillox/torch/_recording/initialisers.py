@@ -2,7 +2,7 @@
 
 They offer no hook, and their steps differ between releases. So a recorded tensor looks at who is
 calling it. To one of these it makes the draw, and gives answers that leave nothing more to do.
-That patches nothing. _proof.py checks that it works.
+That patches nothing. proof.py checks that it works.
 """
 
 from collections.abc import Callable
