@@ -25,11 +25,10 @@ def _report(name, errors, bits, bound, should_fail=False):
 
 def _errors(values, exact, bits):
     """`exact` has each right value, and its unit of error. Underflow is no error."""
-    info = np.finfo(f"float{bits}")
+    tiny, eps = float(np.finfo(f"float{bits}").tiny), float(np.finfo(f"float{bits}").eps)
     pairs = zip(values.ravel().tolist(), exact, strict=True)
-    return [
-        float(abs(x - z) / max(unit, float(info.tiny))) / float(info.eps) for x, (z, unit) in pairs
-    ]
+    kept = [(x, z, unit) for x, (z, unit) in pairs if not (abs(x) < tiny and abs(z) < tiny)]
+    return [float(abs(x - z) / max(unit, tiny)) / eps for x, z, unit in kept]
 
 
 def quantile(rule, bits, faulty=None, turns=12):
