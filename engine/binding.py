@@ -23,7 +23,10 @@ def require_broadcast(distribution: Staged, part: Part, local: bool) -> None:
         problem = f"{name} has shape {shape}, which does not broadcast to"
         if local:
             raise ValueError(f"{problem} {target}, that of the part being filled.")
-        raise ValueError(f"{problem} the whole shape {target}. For one part's alone use Local.")
+        raise ValueError(
+            f"{problem} the whole shape {target}. If it covers only the part at index=, "
+            "wrap it in fillox.Local."
+        )
 
 
 def _chosen(distribution: Staged, name: str, part: Part) -> Part:

@@ -157,7 +157,9 @@ else:
         """Load the submodules that need a heavy library only when they are used."""
         if name in ("dask", "jax", "keras", "numba", "torch"):
             return _imported(f"fillox.{name}")
-        # Where Dask looks for the `default_rng` of a bit generator's library.
+        # Dask looks for these in a bit generator's library. They are not public.
         if name == "random":
             return _Namespace(default_rng=default_rng)
+        if name == "arange":
+            return _imported("numpy").arange
         raise AttributeError(f"module 'fillox' has no attribute {name!r}")

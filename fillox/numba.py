@@ -41,7 +41,7 @@ def key(seed: Seed, name: Name = "") -> tuple[np.uint64, ...]:
     return as_tuple(as_key(seed, name))
 
 
-def sampler(rule: type[Distribution], dtype: Any = None) -> Callable[..., Any]:
+def sampler(rule: type[Distribution], /, dtype: Any = None) -> Callable[..., Any]:
     """A function `(key, index, *parameters)` for `@njit` and `cuda.jit`, which gives one element.
 
     It is element `index` of `fillox.sample` under that key's seed and name. The parameters come in
@@ -67,7 +67,7 @@ def sampler(rule: type[Distribution], dtype: Any = None) -> Callable[..., Any]:
     return _function("sampler", rule, _checked(rule, dtype))
 
 
-def filler(rule: type[Distribution], dtype: Any = None) -> Callable[..., None]:
+def filler(rule: type[Distribution], /, dtype: Any = None) -> Callable[..., None]:
     """A function `(out, key, start, *parameters)` for `@njit`, which fills at vector speed.
 
     The 1-D array `out` gets the elements from `start` on. All else is as for `sampler`.
@@ -93,11 +93,13 @@ def filler(rule: type[Distribution], dtype: Any = None) -> Callable[..., None]:
 
 
 def _checked(rule: Any, dtype: Any) -> DType:
-    if not (isinstance(rule, type) and issubclass(rule, Elementwise | Categorical)):
+    if not isinstance(rule, type):
         raise TypeError(
             "rule must be the class of an element-wise distribution, such as fillox.Normal, whose "
             f"parameters then go in each call. Got {brief(rule)}."
         )
+    if not issubclass(rule, Elementwise | Categorical):
+        raise TypeError(f"rule must be an element-wise distribution, and {rule.__name__} is not.")
     # Constant's depends on its value.
     default = rule._default_dtype if isinstance(rule._default_dtype, np.dtype) else np.float32
     return as_dtype(default if dtype is None else dtype)

@@ -45,7 +45,7 @@ def require_count(given: Sequence[Any], leading: str, defaults: Mapping[str, obj
     count, least = len(given) - len(leading.split()), list(defaults.values()).count(MISSING)
     is_enough = count >= least and MISSING not in list(defaults.values())[count:]
     wanted = f"({', '.join([*leading.split(), *defaults])})"
-    require(is_enough and count <= len(defaults), "the arguments", wanted, len(given))
+    require(is_enough and count <= len(defaults), "the arguments", wanted, f"{len(given)} of them")
 
 
 class Call:

@@ -174,7 +174,7 @@ def test_the_last_of_many_elements_is_checked():
 
 def test_arrays_of_the_wrong_shape_or_kind_are_refused():
     tile = {"seed": 1, "index": np.s_[0, :2]}
-    with advised("For one part's alone use Local"):
+    with advised("wrap it in fillox.Local"):
         fx.sample(WHOLE, fx.Rayleigh(levels(2, 37)), **tile)
     assert fx.sample(WHOLE, fx.Rayleigh(fx.Local(levels(2, 37))), **tile).shape == (2, 37)
     with pytest.raises(ValueError, match=r"\(6, 37\), which does not broadcast to \(2, 37\)"):

@@ -73,7 +73,8 @@ class _Patterns:
             used |= {x for x in self._wild if any(fnmatchcase(name, x) for name in known)}
         if unused := [x for x in self._all if x not in used]:
             raise ValueError(
-                f"These entries of {self._argument} match no tensor, or only ones taken before: "
+                f"These entries of {self._argument}= match no tensor"
+                f"{', or only those that another entry takes' * exclusive}: "
                 f"{some(list(map(repr, unused)))}. Give whole names, or patterns such as 'head.*'."
             )
 

@@ -239,6 +239,18 @@ def test_dask_gives_each_chunk_a_child():
     assert_same_bytes(drawn, np.hstack([x.normal(size=3) for x in fx.default_rng(7).spawn(2)]))
 
 
+def test_dasks_children_are_philox_at_10_rounds():
+    seeds = 7, fx.Stream(7, 7, "ars")
+    assert_same_bytes(
+        *(da.random.default_rng(fx.default_rng(x)).random(3).compute() for x in seeds)
+    )
+
+
+def test_dask_permutes():
+    drawn = da.random.default_rng(fx.default_rng(7)).permutation(50).compute()
+    assert_same_bytes(drawn, fx.default_rng(7).permutation(50))
+
+
 def test_numba_takes_it_as_any_generator():
     rng = fx.default_rng(7)
     assert numba.njit(lambda rng: rng.random())(rng) == np.random.Generator.random(

@@ -166,11 +166,11 @@ def test_a_marked_shard_that_was_recorded_as_a_whole_is_warned_of(mark, value, m
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"parts": {"up.wieght": 0}}, ValueError, "entries of parts match no tensor"),
+        ({"parts": {"up.wieght": 0}}, ValueError, "entries of parts= match no tensor"),
         ({"parts": {"down.bias": np.s_[:2]}}, ValueError, r"parts selects \(2,\) from"),
         ({"parts": {"down.bias": 4}}, ValueError, "down.bias: index 4 is outside"),
         ({"parts": {"down.bias": "all"}}, TypeError, "down.bias: index"),
-        ({"parts": {"*": ..., "*.bias": 0}}, ValueError, r"taken before: '\*.bias'"),
+        ({"parts": {"*": ..., "*.bias": 0}}, ValueError, r"another entry takes: '\*.bias'"),
         ({"parts": ["up.bias"]}, TypeError, "parts must be a dict"),
         ({"only": [3]}, TypeError, "only must hold names"),
         ({"only": True}, TypeError, "only must hold names"),
