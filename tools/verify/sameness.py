@@ -12,12 +12,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.cpus import BASELINE_X86
+from tests.support.cpus import BASELINE_X86, HASWELL
 from tools.verify import environments
 from tools.verify.environments import NEWEST_PYTHON, OLDEST_PYTHON, ROOT, Environment
 from tools.verify.report import verdict
 
-TARGETS = ["control", "here", "baseline", "oldest", "newest", "windows", "aarch64"]
+TARGETS = ["control", "here", "avx2", "baseline", "oldest", "newest", "windows", "aarch64"]
 DESCRIBE = """
 import platform, ml_dtypes, numba, numpy
 from fillox.engine.cpu.isa import instruction_set
@@ -79,6 +79,8 @@ def verdicts(target, pythons, folder):
             return [control(name, *fault) for name, fault in FAULTS.items()]
         case "here":
             return [check("here", Environment([sys.executable], {}))]
+        case "avx2":
+            return [check("no AVX-512 or VAES", Environment([sys.executable], HASWELL))]
         case "baseline":
             return [check("no AVX2, FMA or F16C", Environment([sys.executable], BASELINE_X86))]
         case "oldest":
