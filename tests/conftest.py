@@ -4,8 +4,11 @@ import atexit
 import gc
 import os
 import shutil
+import sys
 import tempfile
 from importlib.util import find_spec
+
+import pytest
 
 # At the default threshold, collections take a fifth of the time that Numba spends compiling.
 gc.set_threshold(100_000)
@@ -26,3 +29,8 @@ if find_spec("hypothesis"):
         suppress_health_check=[HealthCheck.too_slow],
     )
     settings.load_profile("fillox")
+
+
+def pytest_runtest_setup(item):
+    if sys.platform != "linux" and item.get_closest_marker("toolkit"):
+        pytest.skip("NVIDIA's compilers need Linux")

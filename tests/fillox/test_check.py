@@ -50,9 +50,11 @@ NOT_RULES = {
 }
 
 
-@pytest.mark.parametrize("label", sorted({case.label for case in CASES}))
-def test_cpu_gives_the_pinned_digests(label):
-    found = {case.name: case.digest() for case in CASES if case.label == label}
+@pytest.mark.parametrize(
+    "group", sorted({(x.label, x.rounds) for x in CASES}), ids=lambda x: "{}-{}_rounds".format(*x)
+)
+def test_cpu_gives_the_pinned_digests(group):
+    found = {x.name: x.digest() for x in CASES if (x.label, x.rounds) == group}
     assert found == {name: PINNED[name] for name in found}
 
 

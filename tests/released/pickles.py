@@ -1,8 +1,12 @@
 """What users keep in pickles. `python pickles.py` stores it, as the installed release does."""
 
+import copy
+import json
 import pickle
 from hashlib import sha256
 from pathlib import Path
+
+import numpy as np
 
 import fillox as fx
 
@@ -65,6 +69,7 @@ def rules():
         fx.Rayleigh(2),
         fx.StudentT(3),
         fx.Weibull(1.5, 2),
+        fx.Constant(1 - 2j),
     ]
 
 
@@ -79,8 +84,34 @@ def values(kept):
 
 
 def examples():
-    kept = {"rules": rules(), "streams": [fx.Stream((1 << 128) - 1), fx.Stream(5, 7).child("w")]}
+    streams = [fx.Stream((1 << 128) - 1), fx.Stream(5, 7).child("w"), fx.Stream(5, 7, "ars")]
+    kept = {"rules": rules(), "streams": streams}
     return kept | {"values": values(kept)}
+
+
+def _draw_from(rng):
+    (child,) = rng.spawn(1)
+    singles = [rng.normal() for _ in range(3)]
+    return [*singles, *rng.permutation(9), *rng.bit_generator.random_raw(3) % 999, child.random()]
+
+
+def resumed(kept):
+    """What a simulation goes on to draw."""
+    (restored := fx.default_rng(0)).bit_generator.state = json.loads(kept["state"])
+    generators = [*copy.deepcopy(kept["generators"]), restored]
+    arrays = [fx.sample((2, 3), rule, seed=0) for rule in kept["rules"]]
+    return [np.array(x).tolist() for x in (*map(_draw_from, generators), *arrays)]
+
+
+def simulation():
+    """Generators in use, and rules that refer to arrays."""
+    generators = [fx.default_rng(seed) for seed in (3**80, [1, 2], fx.Stream(5, 7, "ars"))]
+    generators += generators[0].spawn(1)
+    for rng in generators:
+        _draw_from(rng)
+    kept = {"generators": generators, "state": json.dumps(generators[0].bit_generator.state)}
+    kept["rules"] = [fx.Normal(np.arange(3.0), [[1], [2]]), fx.Poisson(fx.Local(np.arange(3.0)))]
+    return kept | {"values": resumed(kept)}
 
 
 if __name__ == "__main__":
@@ -88,6 +119,6 @@ if __name__ == "__main__":
 
     FOLDER.mkdir(exist_ok=True)
     exports = {name: getattr(fx, name) for name in fx.__all__ if name != "compat"}
-    kept = examples() | {"exports": exports}
-    (FOLDER / f"{fx.__version__}.pickle").write_bytes(pickle.dumps(kept))
+    with (FOLDER / f"{fx.__version__}.pickle").open("xb") as file:
+        pickle.dump(examples() | {"exports": exports, "simulation": simulation()}, file)
     torch.save(examples() | {"weight": torch.arange(3)}, FOLDER / f"{fx.__version__}.pt")

@@ -72,6 +72,8 @@ def describe():
     modules = [fillox, *(importlib.import_module(f"fillox.{x}") for x in SUBMODULES)]
     modules += [getattr(fillox.compat, x) for x in fillox.compat.__all__]
     lines = [line for module in modules for line in _names(module)]
+    lines.append(_call("fillox.jax.initializer.init", fillox.jax.initializer(fillox.Normal())))
+    lines.append(_call("fillox.keras.Initializer.__call__", fillox.keras.Initializer.__call__))
     lines += _options("fillox", main)
     for name, command in main.commands.items():
         lines += _options(f"fillox {name}", command)

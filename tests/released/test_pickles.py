@@ -8,8 +8,10 @@ from importlib import import_module
 import pytest
 
 import fillox as fx
-from tests.released.pickles import FOLDER, examples, rules, values
+from tests.released.pickles import FOLDER, examples, resumed, rules, simulation, values
 from tests.support.processes import run_python
+
+RELEASES = ["1.0.0", "1.1.0"]
 
 
 def assert_whole(kept):
@@ -18,21 +20,29 @@ def assert_whole(kept):
     assert [eval(repr(rule), vars(fx)) for rule in kept["rules"]] == kept["rules"]
 
 
-@pytest.mark.parametrize("release", ["1.0.0"])
+@pytest.mark.parametrize("release", RELEASES)
 def test_a_released_pickle_gives_the_same_rules_and_bytes(release):
     kept = pickle.loads((FOLDER / f"{release}.pickle").read_bytes())
     assert_whole(kept)
     assert all(export is getattr(fx, name) for name, export in kept["exports"].items())
 
 
-@pytest.mark.parametrize("imports", ["torch, fillox", "fillox, torch"])
-def test_a_released_torch_file_loads_with_or_without_weights_only(imports):
+@pytest.mark.parametrize("release", RELEASES[1:])
+def test_a_released_simulation_goes_on_as_it_would_have(release):
+    kept = pickle.loads((FOLDER / f"{release}.pickle").read_bytes())["simulation"]
+    assert resumed(kept) == kept["values"] == simulation()["values"]
+
+
+@pytest.mark.parametrize(
+    ("release", "imports"), [("1.0.0", "fillox, torch"), *((x, "torch, fillox") for x in RELEASES)]
+)
+def test_a_released_torch_file_loads_with_or_without_weights_only(release, imports):
     script = f"""
         import {imports}
         from tests.released.pickles import rules
         from tests.released.test_pickles import assert_whole
 
-        path = {str(FOLDER / "1.0.0.pt")!r}
+        path = {str(FOLDER / f"{release}.pt")!r}
         assert_whole(torch.load(path, weights_only=False))
         with torch.serialization.safe_globals([fillox.Stream, fillox.Axes, *map(type, rules())]):
             assert_whole(kept := torch.load(path))
@@ -51,8 +61,9 @@ def test_loading_an_old_pickle_is_all_that_a_program_need_do():
 
 def test_new_pickles_name_only_public_paths():
     kept = examples() | {"exports": [getattr(fx, name) for name in fx.__all__ if name != "compat"]}
-    data = pickle.dumps(kept, protocol=2)
+    data = pickle.dumps(kept | {"simulation": simulation()}, protocol=2, fix_imports=False)
     named = {text for code, text, _ in pickletools.genops(data) if code.name == "GLOBAL"}
+    named = {text for text in named if text.startswith("fillox")}
     assert {"fillox Normal", "fillox Stream", "fillox.schemes.compat.caffe msra"} <= named
     for module, name in map(str.split, named):
         assert module == "fillox" or module.startswith("fillox.schemes.compat.")

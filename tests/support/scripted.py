@@ -10,9 +10,9 @@ from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
+from fillox.engine.cpu.gathering import GatheringTarget
 from fillox.engine.cpu.isa import instruction_set
 from fillox.engine.cpu.kernels import MAX_LANES
-from fillox.engine.cpu.vectors import VectorTarget
 from fillox.engine.elementwise.base import program
 from fillox.engine.ir.lanes import U32, U64, Lanes
 from fillox.engine.ir.packing import encode, pack
@@ -31,7 +31,7 @@ def _compile(formula):
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [U64] * 4), name)
     out, words, blocks, parameters = function.args
     builder = ir.IRBuilder(function.append_basic_block())
-    target = VectorTarget(builder, instruction_set())
+    target = GatheringTarget(builder, instruction_set())
     order = tuple(range(target.lanes))
 
     def at(address, index, kind, size):

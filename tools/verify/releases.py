@@ -39,7 +39,7 @@ def model():
     embedding, attention = nn.Embedding(50, 16, padding_idx=0), nn.MultiheadAttention(16, 2)
     return nn.Sequential(embedding, attention, nn.Conv2d(3, 8, 3), nn.LayerNorm(8), nn.LSTM(8, 8))
 
-plan = fillox.torch.plan(model)
+plan = fillox.torch.record(model)
 plan.save(sys.argv[1], seed=42, dtype=torch.bfloat16, max_shard_size=2000)
 """
 

@@ -1,7 +1,6 @@
 """A GPU made of the PTX interpreter, under the CUDA back end's own host code."""
 
 import ctypes
-import sys
 from collections import defaultdict
 from contextlib import contextmanager
 from functools import cache
@@ -26,7 +25,7 @@ from fillox.engine.tensor import resolve, work_for, work_for_sum
 from tests.engine.cuda.interpreter import execute
 from tests.engine.cuda.memory import Fault, Memory
 
-needs_toolkit = pytest.mark.skipif(sys.platform != "linux", reason="NVIDIA's compilers need Linux")
+needs_toolkit = pytest.mark.toolkit
 
 TURING, HOPPER = (7, 5), (9, 0)
 compiled = cache(compiler.ptx)

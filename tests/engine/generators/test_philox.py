@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from randomgen import Philox
 
 import fillox as fx
 from tests.reference import words
@@ -48,10 +47,12 @@ def test_seed_zero_gives_the_documented_values():
 @pytest.mark.parametrize("seed", [0, 2**32 + 1, 2**64 - 1, 2**64, 3**80])
 @pytest.mark.parametrize("block", [0, 2**32 - 100, 2**56 - 250])
 def test_planes_match_randomgens_philox(seed, block):
+    peer = pytest.importorskip("randomgen").Philox
+
     def plane(number):
         # randomgen adds one to its counter before each block.
         counter = (block + (number << 56) + (seed >> 64 << 64) - 1) % 2**128
-        return Philox(key=seed % 2**64, counter=counter, number=4, width=32).random_raw(1000)
+        return peer(key=seed % 2**64, counter=counter, number=4, width=32).random_raw(1000)
 
     index = slice(4 * block, 4 * block + 1000)
     wide = fx.sample(2**58, fx.Bits(), seed=seed, dtype="uint64", index=index)

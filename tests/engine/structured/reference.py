@@ -9,9 +9,9 @@ from fractions import Fraction
 
 import ml_dtypes
 import numpy as np
-from randomgen import Philox
 
 import fillox as fx
+from tests.reference.words import plane
 
 FLOATS = [np.dtype(t) for t in (np.float64, np.float32, np.float16, ml_dtypes.bfloat16)]
 
@@ -31,13 +31,8 @@ def assert_same_bytes(actual, expected):
 
 
 def mask_words(shape, seed):
-    def plane(number):
-        # randomgen steps its counter before each block.
-        counter = (number << 56) + (seed >> 64 << 64) - 1
-        source = Philox(key=seed % 2**64, counter=counter, number=4, width=32)
-        return source.random_raw(math.prod(shape)).reshape(shape)
-
-    return plane(3) << np.uint64(32) | plane(4)
+    positions = np.arange(math.prod(shape)).reshape(shape)
+    return plane(seed, 3, positions) << 32 | plane(seed, 4, positions)
 
 
 def fma(x, y, z):
