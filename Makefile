@@ -3,17 +3,28 @@ BIN := .venv/bin
 TORCH ?= 2.6 2.10 newest
 NUMBA ?= 0.63.0 newest
 NUMBA_TESTS := tests/engine/cpu tests/engine/ir tests/engine/process
+PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+# Any change to the engine empties the cache, so these are chosen to compile few kernels but the digests'.
+CORE_TESTS := tests/fillox/test_check.py tests/fillox/test_law.py tests/fillox/test_bad_input.py \
+    tests/engine/ir tests/engine/generators/test_philox.py \
+    $(patsubst %,tests/engine/core/test_%.py,buffer stream) \
+    $(patsubst %,tests/engine/cpu/test_%.py,guard_pages instruction_sets lines) \
+    $(patsubst %,tests/engine/elementwise/test_%.py,accuracy statistics values) \
+    $(patsubst %,tests/engine/structured/test_%.py,orthogonal parts sparse unit_sum)
 
-.PHONY: demo test test-all test-torch test-numba test-architectures lint compare asv verify
+.PHONY: demo test test-core test-all test-torch test-numba test-architectures lint compare asv verify
 
 demo: .venv/base.stamp
 	$(BIN)/python examples/demo.py
 
 test: .venv/test.stamp
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal -m 'not slow'
+	$(PYTEST) -m 'not slow'
+
+test-core: .venv/test-core.stamp
+	$(PYTEST) -m 'not slow and not toolkit' -k 'not 7_rounds' $(CORE_TESTS)
 
 test-all: .venv/test.stamp
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
 
 test-torch: $(TORCH:%=build/torch-%/stamp)
 	for version in $(TORCH); do \

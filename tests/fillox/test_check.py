@@ -131,7 +131,7 @@ def test_every_rule_of_release_1_has_a_case_in_every_dtype_that_it_takes_and_eac
         except (TypeError, ValueError):
             return None
 
-    philox = [case for case in CASES if case.generator == "philox"]
+    philox = [case for case in CASES if case.generator == "philox" and case.scale is None]
     present = {(type(case.rule), case.dtype, case.rounds) for case in philox}
     later = {label for label, *_ in sampler_cases(())} - {"bits"}
     samples = {type(case.rule): case for case in philox if case.label not in later}
