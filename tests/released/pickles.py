@@ -84,8 +84,7 @@ def values(kept):
 
 
 def examples():
-    streams = [fx.Stream((1 << 128) - 1), fx.Stream(5, 7).child("w"), fx.Stream(5, 7, "ars")]
-    kept = {"rules": rules(), "streams": streams}
+    kept = {"rules": rules(), "streams": [fx.Stream((1 << 128) - 1), fx.Stream(5, 7).child("w")]}
     return kept | {"values": values(kept)}
 
 
@@ -99,17 +98,18 @@ def resumed(kept):
     """What a simulation goes on to draw."""
     (restored := fx.default_rng(0)).bit_generator.state = json.loads(kept["state"])
     generators = [*copy.deepcopy(kept["generators"]), restored]
-    arrays = [fx.sample((2, 3), rule, seed=0) for rule in kept["rules"]]
+    arrays = [fx.sample((2, 3), rule, seed=kept["stream"]) for rule in kept["rules"]]
     return [np.array(x).tolist() for x in (*map(_draw_from, generators), *arrays)]
 
 
 def simulation():
-    """Generators in use, and rules that refer to arrays."""
+    """Generators in use, a stream of ARS, and rules that refer to arrays."""
     generators = [fx.default_rng(seed) for seed in (3**80, [1, 2], fx.Stream(5, 7, "ars"))]
     generators += generators[0].spawn(1)
     for rng in generators:
         _draw_from(rng)
     kept = {"generators": generators, "state": json.dumps(generators[0].bit_generator.state)}
+    kept["stream"] = fx.Stream(5, 7, "ars").child("w")
     kept["rules"] = [fx.Normal(np.arange(3.0), [[1], [2]]), fx.Poisson(fx.Local(np.arange(3.0)))]
     return kept | {"values": resumed(kept)}
 
