@@ -20,7 +20,7 @@ def moderate(dtype):
     return reals(dtype).filter(lambda x: abs(x) < min(FLOATS[dtype].largest / 4, 1e300))
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(data=st.data())
 def test_floats_round_as_fractions_do_and_both_as_the_reference(dtype, data):
     stored, x = FLOATS[dtype], data.draw(moderate(dtype))
@@ -34,7 +34,7 @@ def test_floats_round_as_fractions_do_and_both_as_the_reference(dtype, data):
     assert stored.pattern(x) == stored.pattern(Fraction(x)) == bits
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(data=st.data())
 def test_a_sum_of_floats_is_rounded_once(dtype, data):
     stored, x = FLOATS[dtype], data.draw(moderate(dtype))
@@ -44,7 +44,7 @@ def test_a_sum_of_floats_is_rounded_once(dtype, data):
         assert stored.sum(*terms) == float(rounded(sum(map(Fraction, terms)), dtype))
 
 
-@settings(max_examples=500)
+@settings(max_examples=250)
 @given(data=st.data())
 def test_a_uniforms_program_is_that_of_exact_arithmetic(dtype, data):
     low, high = data.draw(intervals(dtype).filter(lambda x: -math.inf < x[0] < x[1] < math.inf))

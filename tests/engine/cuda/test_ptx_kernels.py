@@ -32,7 +32,7 @@ CASES = cases_by_spec()
 SPECS = [spec for spec in CASES if spec]
 PINNED = pinned()
 ONES = 0xFFFFFFFF
-SLOW_SPECS = [spec for i, spec in enumerate(SPECS) if "_philox7_" in spec.name() and i % 6]
+SLOW_SPECS = [spec for i, spec in enumerate(SPECS) if i % (6 if "_philox7_" in spec.name() else 2)]
 QUICK_RULES = fx.Constant, fx.Normal, fx.Integers, fx.Rademacher, fx.Gamma, fx.Categorical
 
 

@@ -154,7 +154,7 @@ def test_wrong_arguments_are_refused_when_the_kernel_compiles(function, argument
         (fx.Normal(), None, "the class of an element-wise"),
         (fx.Permutation, None, "Permutation is not"),
         (fx.Dirichlet, None, "Dirichlet is not"),
-        (fx.kaiming_normal, None, "kaiming_normal is not"),
+        (fx.kaiming_normal, None, "the class of an element-wise"),
         (fx.Normal, "int32", "gives floats"),
         (fx.Integers, "float32", "needs an integer dtype"),
         (fx.Bits, "int8", "unsigned"),
