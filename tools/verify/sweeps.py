@@ -15,6 +15,7 @@ from fillox.engine.elementwise.normal import box_muller
 from fillox.engine.ir.lanes import F32, sqrt
 from fillox.engine.ir.packing import narrowed, to_bfloat16, to_float16
 from fillox.engine.ir.program import Program
+from fillox.engine.ir.spec import Block
 from fillox.engine.maths.exponential import exp
 from fillox.engine.maths.words import words
 from tests.support import quantiles
@@ -33,7 +34,7 @@ def radius(block):
 def _on_circle(which, block, mean, std):
     """Normal's own code, after the word whose radius is exactly 1 before the polynomials."""
     half = block.plane(0)[0] & 0 | 1 << 31
-    blocks = [block._replace(plane=lambda _, w=w: [half, w] * 2) for w in block.plane(0)]
+    blocks = [Block(lambda *_, w=w: [[half, w] * 2], None) for w in block.plane(0)]
     return [box_muller(x, mean, std)[which] for x in blocks]
 
 
