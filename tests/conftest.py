@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from importlib.util import find_spec
 
 import pytest
@@ -34,3 +35,13 @@ if find_spec("hypothesis"):
 def pytest_runtest_setup(item):
     if sys.platform != "linux" and item.get_closest_marker("toolkit"):
         pytest.skip("NVIDIA's compilers need Linux")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    seen = Counter()
+    for item in items:
+        if (sampled := item.get_closest_marker("sampled")) and not item.get_closest_marker("slow"):
+            if seen[item.function] % sampled.args[0]:
+                item.add_marker("slow")
+            seen[item.function] += 1

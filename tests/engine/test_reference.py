@@ -28,14 +28,8 @@ def test_seven_rounds_match_the_reference(rule, dtype):
     assert_same_bytes(fx.sample(301, rule, seed=fx.Stream(SEED, 7), dtype=dtype), expected)
 
 
-@pytest.mark.parametrize(
-    ("rule", "dtype"),
-    [
-        pytest.param(*case, marks=[pytest.mark.slow] * (i % 3 > 0))
-        for i, case in enumerate(ONE_FOR_EACH_KERNEL)
-    ],
-    ids=str,
-)
+@pytest.mark.parametrize(("rule", "dtype"), ONE_FOR_EACH_KERNEL, ids=str)
+@pytest.mark.sampled(4)
 def test_a_transposed_output_matches_the_reference_across_a_carry(rule, dtype):
     shape, rows = (1 << 30, 1000), np.arange(-70, 67) + (1 << 34) // 1000
     out = np.empty((8, len(rows)), dtype).T

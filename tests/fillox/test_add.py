@@ -70,6 +70,7 @@ def test_any_part_and_strides(dtype, index):
     ],
     ids=lambda rule: type(rule).__name__,
 )
+@pytest.mark.sampled(3)
 def test_a_narrow_output_takes_the_float32_values_of_any_rule(rule):
     out = state(WHOLE, "f2")
     with np.errstate(over="ignore"):

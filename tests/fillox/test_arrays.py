@@ -50,6 +50,7 @@ RULES = [
 
 @on_either
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: type(rule).__name__)
+@pytest.mark.sampled(2)
 def test_any_part_with_any_strides_equals_that_of_the_whole(fill, rule):
     whole = fx.sample(WHOLE, rule, seed=1, dtype="float32")
     for index in INDICES:

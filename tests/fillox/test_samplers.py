@@ -86,6 +86,7 @@ def test_parameters_are_refused_where_overflow_stops_being_rare(taken, refused, 
 
 
 @pytest.mark.parametrize("rule", [fx.Geometric(0.6), fx.Categorical([1, 2, 3]), fx.Permutation()])
+@pytest.mark.sampled(3)
 def test_whole_numbers_are_the_same_in_every_dtype_that_holds_them(rule):
     expected = fx.sample((9, 100), rule, seed=0)
     for dtype in "int8", "uint16", "bfloat16", "float64":
@@ -122,6 +123,7 @@ def test_the_command_line_takes_a_row_but_no_array(tmp_path):
 
 
 @pytest.mark.parametrize(("rule", "dtype"), EACH, ids=lambda x: repr(x)[:20])
+@pytest.mark.sampled(3)
 def test_dask_and_jax_give_the_same_bytes(rule, dtype):
     pytest.importorskip("dask")
     expected = fx.sample((40, 3), rule, seed=5, dtype=dtype)

@@ -45,11 +45,7 @@ CASES = [
 
 
 for_cases = pytest.mark.parametrize(
-    ("kind", "dtype", "parameters"),
-    [
-        pytest.param(*x, id=f"{x[0].__name__}-{x[1]}", marks=[pytest.mark.slow] * (i % 2))
-        for i, x in enumerate(CASES)
-    ],
+    ("kind", "dtype", "parameters"), CASES, ids=[f"{x.__name__}-{dtype}" for x, dtype, _ in CASES]
 )
 
 

@@ -36,6 +36,7 @@ def test_floats_round_as_fractions_do_and_both_as_the_reference(dtype, data):
 
 @settings(max_examples=150)
 @given(data=st.data())
+@pytest.mark.sampled(2)
 def test_a_sum_of_floats_is_rounded_once(dtype, data):
     stored, x = FLOATS[dtype], data.draw(moderate(dtype))
     near, half = stored.round(x), stored.spacing(x) / 2
@@ -46,6 +47,7 @@ def test_a_sum_of_floats_is_rounded_once(dtype, data):
 
 @settings(max_examples=250)
 @given(data=st.data())
+@pytest.mark.sampled(2)
 def test_a_uniforms_program_is_that_of_exact_arithmetic(dtype, data):
     low, high = data.draw(intervals(dtype).filter(lambda x: -math.inf < x[0] < x[1] < math.inf))
     rule = fx.Uniform(low, high)

@@ -113,6 +113,7 @@ OTHER_WIDTH = {
     ids=str,
 )
 @pytest.mark.parametrize("algorithm", [PLAIN, ("ars", 7)], ids=str)
+@pytest.mark.sampled(2)
 def test_the_other_vector_width_gives_the_same_bytes(rule, dtype, algorithm, monkeypatch, tmp_path):
     expected = fx.sample(5000, rule, seed=fx.Stream(0, *algorithm[::-1]), dtype=dtype)
     monkeypatch.setenv("FILLOX_CACHE_DIR", str(tmp_path))

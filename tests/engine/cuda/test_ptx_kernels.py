@@ -109,6 +109,7 @@ def test_kernels_assemble_without_spills_and_give_the_pinned_and_the_cpus_bytes(
     ],
     ids=lambda spec: spec.name(),
 )
+@pytest.mark.sampled(3)
 def test_oldest_gpu_gives_the_same_bytes_without_packed_conversions(spec):
     gpu, case = InterpretedGpu(TURING), CASES[spec][-1]
     assert agrees(gpu, case.rule.resolve(case.parts[0][0]), case.dtype, 5, 0, 1001)
@@ -131,6 +132,7 @@ def test_copy_kernels_assemble_without_spills(itemsize):
 
 
 @pytest.mark.parametrize("kind", {type(case.rule).__name__: 0 for case in CASES[None]})
+@pytest.mark.sampled(2)
 def test_rules_of_several_steps_arrive_with_their_pinned_digests(kind):
     gpu, cases = InterpretedGpu(), [x for x in CASES[None] if type(x.rule).__name__ == kind]
     assert {x.name: x.digest(gpu.fill) for x in cases} == {x.name: PINNED[x.name] for x in cases}

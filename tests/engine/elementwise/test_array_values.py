@@ -77,6 +77,7 @@ def assert_as_scalars(rule, refused, dtype, fill=fx.fill):
 
 @pytest.mark.parametrize("dtype", SOME_FLOATS)
 @pytest.mark.parametrize("number", range(7))
+@pytest.mark.sampled(3)
 def test_released_float_rules_round_and_refuse_each_element_as_a_scalar(dtype, number):
     kind, columns = list(released_rules(dtype))[number]
     assert_as_scalars(*accepted(kind, dtype, **columns), dtype)
@@ -140,6 +141,7 @@ MIXED = [
 
 
 @pytest.mark.parametrize("rule", MIXED, ids=lambda rule: type(rule).__name__)
+@pytest.mark.sampled(3)
 def test_neighbours_that_take_other_methods_change_nothing(rule):
     assert_as_scalars(rule, [], rule._default_dtype.name)
 

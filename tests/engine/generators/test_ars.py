@@ -85,6 +85,7 @@ print(instruction_set().name, instruction_set().aes_blocks)
     ],
 )
 @pytest.mark.parametrize("count", [4, pytest.param(len(CASES), marks=pytest.mark.slow)])
+@pytest.mark.sampled(4)
 def test_narrower_instructions_give_the_known_answers_and_digests(features, chosen, count):
     """The host's own, and the table, run with all the other digests."""
     if not set(features.split(",")) <= set(processor()[2].split(",")):

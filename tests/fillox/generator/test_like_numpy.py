@@ -94,6 +94,7 @@ def test_results_have_numpys_types_and_shapes(name):
 
 
 @pytest.mark.parametrize("name", [name for name in PARAMETERS if PARAMETERS[name]])
+@pytest.mark.sampled(3)
 def test_parameters_broadcast_and_are_refused_as_in_numpy(name):
     *others, last = PARAMETERS[name]
     arrays = [*(np.full((2, 1), x) for x in others), [last] * 3]

@@ -25,6 +25,7 @@ def test_the_cases_have_every_elementwise_rule():
 
 
 @for_cases
+@pytest.mark.sampled(3)
 def test_each_rule_gives_the_bulk_bytes_under_fastmath(kind, dtype, parameters):
     one, many = sampler(kind, dtype), filler(kind, dtype)
 
@@ -50,6 +51,7 @@ def walk(key, singly, in_rows, stds):
 
 @pytest.mark.parametrize("threads", {1, numba.config.NUMBA_NUM_THREADS})
 @pytest.mark.parametrize("seed", [0, SEED, fx.Stream(SEED, 7), fx.Stream(SEED, 7, "ars")], ids=str)
+@pytest.mark.sampled(3)
 def test_a_prange_gives_the_same_on_any_threads_and_follows_the_keys_algorithm(threads, seed):
     stds, memory = np.arange(7.0), np.full((7, 2 * 2051), 9.0)
     singly, in_rows = np.empty((7, 2051)), memory[:, ::-2]
@@ -106,6 +108,7 @@ def test_a_narrow_float_comes_rounded_in_a_float32(dtype):
     ],
     ids=lambda x: getattr(x, "__name__", ""),
 )
+@pytest.mark.sampled(2)
 def test_an_invalid_parameter_gives_nan_or_minus_one(kind, dtype, bad, value):
     for parameters in bad:
         filler(kind, dtype)(row := np.zeros(3, dtype), KEY, 0, *parameters)

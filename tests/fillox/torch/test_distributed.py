@@ -21,6 +21,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="names the loopb
     [pytest.param(2, marks=pytest.mark.slow), 3, 4],
     ids=["fsdp2_on_2", "fsdp2_on_3", "fsdp2_x_tp_on_4"],
 )
+@pytest.mark.sampled(2)
 def test_ranks_together_hold_the_bytes_of_one_process(world, tmp_path):
     environment = os.environ | LOOPBACK | {"OMP_NUM_THREADS": "1"}
     logs = [tmp_path / f"{rank}.log" for rank in range(world)]

@@ -99,6 +99,7 @@ def test_an_array_is_a_constant_of_the_graph(tracer):
 
 @pytest.mark.parametrize("function", [*ON_TENSORS, fills_an_array])
 @pytest.mark.parametrize("emit", [tracing.emit, None], ids=["operators", "no operators"])
+@pytest.mark.sampled(2)
 def test_compiled_code_runs_the_fill_in_or_between_its_graphs(function, emit, monkeypatch):
     monkeypatch.setattr(tracing, "emit", emit)
     assert_as_eager(torch.compile(function, backend="aot_eager"), function)
@@ -165,6 +166,7 @@ GRAPHS = {name: tracer for name, tracer in TRACERS.items() if name != "jit"} | {
 
 
 @pytest.mark.parametrize("tracer", GRAPHS)
+@pytest.mark.sampled(2)
 def test_a_whole_graph_gives_the_eager_bytes(tracer):
     # Inductor would take many seconds to compile the other function's arithmetic.
     function = adds_noise if tracer == "inductor" else every_argument
