@@ -10,7 +10,7 @@ from fillox._check.cases import fills
 from fillox._check.run import check
 from fillox.engine.cpu.isa import instruction_set
 assert instruction_set().name == "sse2"
-sample = [x for i, x in enumerate(fills()) if i % 13 == 0 or x.generator == "ars"]
+sample = [x for i, x in enumerate(fills()) if i % 7 == 0 or x.generator == "ars"]
 report = []
 assert check("cpu", sample, report.append), report
 """

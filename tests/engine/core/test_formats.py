@@ -20,7 +20,7 @@ def moderate(dtype):
     return reals(dtype).filter(lambda x: abs(x) < min(FLOATS[dtype].largest / 4, 1e300))
 
 
-@settings(max_examples=150)
+@settings(max_examples=300)
 @given(data=st.data())
 def test_floats_round_as_fractions_do_and_both_as_the_reference(dtype, data):
     stored, x = FLOATS[dtype], data.draw(moderate(dtype))
@@ -34,7 +34,7 @@ def test_floats_round_as_fractions_do_and_both_as_the_reference(dtype, data):
     assert stored.pattern(x) == stored.pattern(Fraction(x)) == bits
 
 
-@settings(max_examples=150)
+@settings(max_examples=300)
 @given(data=st.data())
 @pytest.mark.sampled(2)
 def test_a_sum_of_floats_is_rounded_once(dtype, data):
@@ -45,7 +45,7 @@ def test_a_sum_of_floats_is_rounded_once(dtype, data):
         assert stored.sum(*terms) == float(rounded(sum(map(Fraction, terms)), dtype))
 
 
-@settings(max_examples=250)
+@settings(max_examples=500)
 @given(data=st.data())
 @pytest.mark.sampled(2)
 def test_a_uniforms_program_is_that_of_exact_arithmetic(dtype, data):

@@ -252,13 +252,17 @@ def test_equal_words_still_give_a_permutation(n):
     assert (np.sort(extremes(fx.Permutation(), "int64", (4, n))) == np.arange(n)).all()
 
 
+# `BOUNDS` must hold for every word. These few stay closer.
+TIGHTER = {fx.Laplace(): 3, fx.Logistic(): 3, fx.Gumbel(): 3, fx.Rayleigh(): 2}
+
+
 @pytest.mark.parametrize("bits", [32, 64])
 @pytest.mark.parametrize("rule", BOUNDS, ids=str)
 def test_rules_without_rejection_are_within_the_stated_error(rule, bits):
-    generator = random.Random(0)
+    generator, bound = random.Random(0), TIGHTER.get(rule, BOUNDS[rule])
     for word in extreme_words(bits, reach=0) + [generator.getrandbits(bits) for _ in range(150)]:
         # Planes 5 and 6 hold the second and third quarters of the seed.
         rest = generator.choice([0, generator.getrandbits(96), 2**96 - 1])
         seed = word << 128 - bits | rest >> bits - 32
         value = fx.sample(1, rule, seed=seed, dtype=f"float{bits}").item()
-        assert error(value, rule, bits, word, seed >> 96 - bits & 2**bits - 1) <= BOUNDS[rule]
+        assert error(value, rule, bits, word, seed >> 96 - bits & 2**bits - 1) <= bound
