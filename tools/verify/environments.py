@@ -5,12 +5,12 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
 from typing import NamedTuple
 
 from packaging.requirements import Requirement
 
-ROOT = Path(__file__).parents[2]
+from tests.support.processes import ROOT
+
 _PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 OLDEST_PYTHON = _PROJECT["requires-python"].removeprefix(">=")
 NEWEST_PYTHON = "3.15"

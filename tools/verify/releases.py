@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from safetensors import deserialize
 
+from tests.support.processes import ROOT
 from tools.verify.report import verdict
 
-ROOT = Path(__file__).parents[2]
 RELEASES = {"1.0.0": "f1e363a"}
 SEED = str(3**80)
 FILLS = {
